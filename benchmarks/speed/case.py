@@ -1,0 +1,22 @@
+"""What a speed benchmark declares. Each module beside this one lists its own in `CASES`."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+Job = Callable[[], object]
+# Builds the input, untimed, in a scratch folder that both sides share, and returns the job.
+Setup = Callable[[Path], Job]
+
+
+@dataclass(frozen=True)
+class Case:
+    name: str
+    ours: Setup
+    # The fastest of these is reported. A stated baseline stands in where there is no peer.
+    peers: dict[str, Setup]
+    # The least acceptable ratio of the peer's time to ours.
+    target: float | None = None
+    threads: int = 1
+    # For a peer too slow to run whole: its time on a part is multiplied by this, and marked.
+    peer_scale: float = 1.0

@@ -1,0 +1,1 @@
+"""The calls that take tables: compare(), its result, saved maps and SQL."""

@@ -1,0 +1,1 @@
+"""Confidence sets from losses or log-likelihoods."""

@@ -1,0 +1,1 @@
+"""Families, fits, and local and spliced confidence sets."""

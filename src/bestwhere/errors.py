@@ -1,0 +1,61 @@
+"""The error for bad input, and the checks that every public call shares.
+
+A message is one line: the cause, then the remedy. It writes an option as `name="value"` or
+`name=`, in backticks, which the command line respells as its own flag.
+"""
+
+import difflib
+import functools
+import inspect
+from collections.abc import Callable, Collection, Iterable
+from numbers import Real
+from typing import ParamSpec, TypeVar
+
+P = ParamSpec("P")
+R = TypeVar("R")
+
+
+class InputError(ValueError):
+    """Something the user passed cannot be used. The message names the remedy."""
+
+
+def listing(names: Iterable[object], most: int = 12) -> str:
+    """The names, quoted and cut short, for a message."""
+    shown = [repr(name) for name in names]
+    more = f" and {len(shown) - most:,} more" if len(shown) > most else ""
+    return ", ".join(shown[:most]) + more
+
+
+def suggestion(name: object, known: Iterable[object]) -> str:
+    """A sentence that offers the nearest known name, or lists them all."""
+    known = list(known)
+    folded = {str(candidate).casefold(): candidate for candidate in known}
+    nearest = difflib.get_close_matches(str(name).casefold(), folded, n=1)
+    return f"Did you mean {folded[nearest[0]]!r}?" if nearest else f"Choose from {listing(known)}."
+
+
+def check_choice(option: str, value: object, choices: Collection[str]) -> None:
+    if not isinstance(value, str) or value not in choices:
+        raise InputError(f"{value!r} is not a value of `{option}=`. {suggestion(value, choices)}")
+
+
+def check_alpha(alpha: float) -> None:
+    if not isinstance(alpha, Real) or not 0 < alpha < 1:
+        raise InputError(
+            f"`alpha=` must lie between 0 and 1, not {alpha!r}. For 95% confidence use 0.05."
+        )
+
+
+def suggests_options(function: Callable[P, R]) -> Callable[P, R]:
+    """Answer a misspelt keyword with the nearest real one."""
+    known = [name for name in inspect.signature(function).parameters if name != "self"]
+    title = function.__qualname__.removesuffix(".__init__")
+
+    @functools.wraps(function)
+    def checked(*args: P.args, **kwargs: P.kwargs) -> R:
+        for name in kwargs:
+            if name not in known:
+                raise TypeError(f"{title}() has no option {name!r}. {suggestion(name, known)}")
+        return function(*args, **kwargs)
+
+    return checked

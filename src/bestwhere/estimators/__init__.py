@@ -1,0 +1,1 @@
+"""scikit-learn estimators that use each member where it is best."""

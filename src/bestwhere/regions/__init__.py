@@ -1,0 +1,1 @@
+"""Partitions of the rows, blending, and validation on held-out rows."""

@@ -1,0 +1,62 @@
+"""Files written whole or not at all, and the versioned JSON that results are saved in."""
+
+import json
+import os
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, TypeAlias
+
+from bestwhere.errors import InputError
+
+PathLike: TypeAlias = str | os.PathLike[str]
+State: TypeAlias = dict[str, Any]
+
+FORMAT_VERSION = 1
+
+
+@contextmanager
+def replacing(path: PathLike) -> Iterator[Path]:
+    """Yield a scratch path that takes the place of `path` only if the block succeeds."""
+    target = Path(path).resolve()
+    if not target.parent.is_dir():
+        raise InputError(f"The folder of {str(path)!r} does not exist. Create it first.")
+    if target.exists() and not target.is_file():
+        raise InputError(f"{str(path)!r} is not an ordinary file. Give a file name to write to.")
+    with tempfile.TemporaryDirectory(dir=target.parent, prefix=".bestwhere-") as folder:
+        scratch = Path(folder, target.name)
+        yield scratch
+        if target.exists():
+            shutil.copymode(target, scratch)
+        scratch.replace(target)
+
+
+def write_state(path: PathLike, kind: str, state: State) -> None:
+    document = {"format": "bestwhere", "version": FORMAT_VERSION, "kind": kind, "state": state}
+    text = json.dumps(document, allow_nan=False, ensure_ascii=False)
+    with replacing(path) as scratch:
+        scratch.write_text(text + "\n", encoding="utf-8")
+
+
+def read_state(path: PathLike) -> tuple[str, State]:
+    """The kind of result in a saved file, and its state."""
+    try:
+        document = json.loads(Path(path).read_bytes())
+        version, kind, state = document["version"], document["kind"], document["state"]
+        newer = version > FORMAT_VERSION
+    except (ValueError, KeyError, TypeError, RecursionError) as error:
+        raise damaged(path) from error
+    if newer:
+        raise InputError(
+            f"{str(path)!r} has format version {version}, and this bestwhere reads up to "
+            f"{FORMAT_VERSION}. Upgrade bestwhere to open it."
+        )
+    return kind, state
+
+
+def damaged(path: PathLike) -> InputError:
+    return InputError(
+        f"{str(path)!r} is damaged, or was not saved by bestwhere. Save the result again."
+    )
