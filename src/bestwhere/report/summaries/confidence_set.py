@@ -1,0 +1,112 @@
+"""A confidence set in words."""
+
+from bestwhere.confidence.result import ConfidenceSet
+from bestwhere.report.summary import Grid, Summary, level, number, pvalue, spoken
+
+_MOST_ROWS = 40
+
+
+def summarise(result: ConfidenceSet) -> Summary:
+    return Summary(
+        title="Which models are best",
+        answer=answer(result),
+        grids=(grid(result),),
+        cautions=result.cautions,
+        method=method(result),
+        call=_call(result),
+    )
+
+
+def answer(result: ConfidenceSet) -> str:
+    """The verdict in a sentence or two."""
+    best, included, excluded = result.best, result.included, result.excluded
+    sure = f"{level(result.alpha)} confidence"
+    lead = "highest mean score" if result.higher_is_better else "lowest mean loss"
+    if len(result.names) == 1:
+        return f"{best} is the only model, so there is nothing to compare it with."
+    if len(result.names) == 2:
+        other = result.names[1]
+        p = f"p {pvalue(result.pvalues[other])}".replace("<", "< ").replace("p 0", "p = 0")
+        p = p.replace("p 1", "p = 1")
+        if excluded:
+            return f"{best} is better than {other}, with {sure} ({p})."
+        verdict = f"The data cannot tell {best} and {other} apart at {sure} ({p})."
+    elif len(included) == 1:
+        return f"{best} is the best of the {len(result.names):,} models, with {sure}."
+    elif not excluded:
+        verdict = f"The data cannot rule out any of the {len(included):,} models at {sure}."
+    else:
+        verb = "is" if len(excluded) == 1 else "are"
+        verdict = (
+            f"{spoken(included)} are tied for best at {sure}; {spoken(excluded, 4)} {verb} worse."
+        )
+    if not result.gaps[result.names[1]] > 0:
+        return verdict
+    return f"{verdict} If you need just one, {best} has the {lead}."
+
+
+def grid(result: ConfidenceSet, title: str = "") -> Grid:
+    """One row per model, best first."""
+    shown, gaps, included = result.names[:_MOST_ROWS], result.gaps, set(result.included)
+    limits = [f"{level(result.alpha)} interval"] if result.gap_low else []
+
+    def cells(name: object) -> tuple[str, ...]:
+        gap = [number(gaps[name], 3)]
+        if limits:
+            gap.append(f"{number(result.gap_low[name], 3)} to {number(result.gap_high[name], 3)}")
+        return (
+            str(name),
+            "yes" if name in included else "no",
+            number(result.means[name]),
+            *([""] * len(gap) if name == result.best else gap),
+            pvalue(result.pvalues[name]),
+        )
+
+    notes = ["The intervals for the gaps hold for all models at once."] if limits else []
+    if hidden := len(result.names) - len(shown):
+        notes.append(f"{hidden:,} more models are not shown; to_dict() has them all.")
+    mean = "Mean score" if result.higher_is_better else "Mean loss"
+    return Grid(
+        title=title or f"Models on {result.n:,} row{'' if result.n == 1 else 's'}",
+        header=("Model", "Could be best", mean, "Gap to best", *limits, "p-value"),
+        rows=tuple(map(cells, shown)),
+        align="llrr" + "r" * len(limits) + "r",
+        note=" ".join(notes),
+    )
+
+
+def method(result: ConfidenceSet) -> tuple[str, ...]:
+    """Paragraphs on how the set was made."""
+    against = "every other model" if result.statistic == "range" else "the average of those left"
+    procedure = (
+        "This is a model confidence set (Hansen, Lunde and Nason 2011). Each model is compared "
+        f"with {against}, and the worst is removed until the rest cannot be told apart. It is "
+        f"built to keep every truly best model in {level(result.alpha)} of samples. Staying in "
+        "the set does not show that a model is as good as the best: the interval for its gap "
+        "says how much worse it could be."
+    )
+    if len(result.names) == 2:
+        procedure += " With two models this is a two-sided Diebold–Mariano test."
+    if result.block_size is not None:
+        return procedure, (
+            f"Sampling error comes from {result.n_resamples:,} resamples of the "
+            f"{result.resampling} block bootstrap, with blocks of {result.block_size:,}."
+        )
+    if result.degrees_of_freedom is None:
+        return (procedure,)
+    order = (
+        "dependence between neighbouring rows or periods, " if result.resampling == "auto" else ""
+    )
+    return procedure, (
+        f"Standard errors allow for {order}skewed losses, and any weights and clusters given. "
+        f"They rest on {result.degrees_of_freedom:,} degrees of freedom."
+    )
+
+
+def _call(result: ConfidenceSet) -> str:
+    options: dict[str, object] = {"alpha": result.alpha}
+    usual = {"statistic": "range", "resampling": "auto", "block_size": None, "n_resamples": 1000}
+    for option, default in (usual | {"higher_is_better": False}).items():
+        if getattr(result, option) != default:
+            options[option] = getattr(result, option)
+    return f"bw.confidence_set(losses, {', '.join(f'{k}={v!r}' for k, v in options.items())})"
