@@ -1,0 +1,128 @@
+"""The models that a blend draws on, and how their predictions are made safe to weigh."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from bestwhere.arrays import Floats, Ints
+from bestwhere.losses import Loss
+from bestwhere.regions.stacking import combine, row_losses
+
+MOST_MODELS = 32
+PROBABILITY_LOSSES = ("log", "brier")
+# Boosting may cut a probability to this share of the convex stack's, and no further.
+LEAST_SHARE = 0.1
+REACH = 1.5
+LEVER = 0.99
+_CLASSES_TO_SPLIT_ON = 8
+
+
+@dataclass(frozen=True, eq=False)
+class Tamed:
+    """Predictions in which each wild one has been drawn towards its row's anchor."""
+
+    # trust × prediction + (1 − trust) × the anchor's prediction, with shape (n, m, k).
+    predictions: Floats
+    trust: Floats
+    anchor: Ints
+
+    def untame(self, weights: Floats) -> Floats:
+        """The weights that give the same blend from the original predictions."""
+        kept = weights * self.trust
+        kept[np.arange(len(kept)), self.anchor] += 1 - kept.sum(axis=1)
+        return kept
+
+
+@dataclass(frozen=True, eq=False)
+class Pool:
+    # The models' positions among the user's, best first.
+    members: Ints
+    # A prediction outside these is not believed while another is inside.
+    low: float
+    high: float
+    # A prediction further than this from the anchor's is wild.
+    reach: float
+    # The origin and unit in which predictions are binned.
+    centre: float
+    unit: float
+
+    def tame(self, predictions: Floats) -> Tamed:
+        """The anchor is the best model whose prediction is believable."""
+        own = predictions[:, self.members]
+        anchor = np.zeros(len(own), dtype=np.intp)
+        trust = np.ones(own.shape[:2])
+        with np.errstate(all="ignore"):
+            believed = (own >= self.low) & (own <= self.high)
+            usual = believed & (np.abs(own - own[:, :1]) <= self.reach)
+            if usual.all():
+                return Tamed(own, trust, anchor)
+            rows = np.flatnonzero(~usual.all(axis=(1, 2)))
+            odd = own[rows]
+            standing = believed[rows].all(axis=2).astype(int) + np.isfinite(odd).all(axis=2)
+            anchor[rows] = standing.argmax(axis=1)
+            anchored = odd[np.arange(len(rows)), anchor[rows]][:, None]
+            # Trust falls as 1/distance², so the wilder a prediction, the less it moves the blend.
+            share = np.minimum((self.reach / np.abs(odd - anchored).max(axis=2)) ** 2, 1)
+            share[(standing < standing.max(axis=1, keepdims=True)) | np.isnan(share)] = 0
+            trust[rows] = share
+            pull = share[:, :, None]
+            own[rows] = anchored + np.where(pull > 0, pull * (odd - anchored), 0)
+        return Tamed(own, trust, anchor)
+
+    def signals(self, stack: Floats, offsets: Floats, spread: Floats) -> list[Floats]:
+        """What trees may ask of the predictions: their spread, level, and each one's offset."""
+        if stack.shape[1] == 1:
+            levels, own = [(stack[:, 0] - self.centre) / self.unit], offsets[:, :, 0]
+        else:
+            levels = [stack.max(axis=1), *stack.T[:_CLASSES_TO_SPLIT_ON]]
+            own = offsets[np.arange(len(stack)), :, stack.argmax(axis=1)]
+        # Rounded, so that the arithmetic of another unit cannot break a tie.
+        return [np.round(signal, 7) for signal in (spread, *levels, *own.T)]
+
+    def n_signals(self, n_classes: int) -> int:
+        levels = 1 if n_classes == 1 else 1 + min(n_classes, _CLASSES_TO_SPLIT_ON)
+        return 1 + levels + len(self.members)
+
+    def offsets(self, predictions: Floats) -> tuple[Floats, Floats]:
+        """Each prediction less the models' mean, and their root mean square, in `unit`s."""
+        n_models = predictions.shape[1]
+        mean = combine(np.full(n_models, 1 / n_models), predictions)
+        offsets = (predictions - mean[:, None]) / self.unit
+        return offsets, np.sqrt(np.einsum("nmk,nmk->n", offsets, offsets) / n_models)
+
+
+def choose_pool(predictions: Floats, actual: Floats, loss: Loss, row_weights: Floats) -> Pool:
+    losses = np.array(
+        [row_losses(loss, actual, predictions[:, j]) for j in range(predictions.shape[1])]
+    )
+    members = np.argsort(losses @ row_weights, kind="stable")
+    if len(members) > MOST_MODELS:
+        # Half for their mean loss, half for the rows that they win, which keeps specialists.
+        wins = np.bincount(losses.argmin(axis=0), row_weights, len(members))[members]
+        wins[: MOST_MODELS // 2] = np.inf
+        members = members[np.sort(np.argsort(-wins, kind="stable")[:MOST_MODELS])]
+    if loss.name in PROBABILITY_LOSSES:
+        return Pool(members, low=-1e-6, high=1 + 1e-6, reach=2.0, centre=0.0, unit=1.0)
+
+    best = predictions[:, members[0], 0]
+    errors = np.abs(actual - best)
+    low, high = min(actual.min(), best.min()), max(actual.max(), best.max())
+    unit = float(errors.mean() or high - low or 1)
+    margin = 10 * (high - low or unit)
+    return Pool(
+        members,
+        low=float(low - margin),
+        high=float(high + margin),
+        reach=float(REACH * errors.max()),
+        centre=float(np.median(actual)),
+        unit=unit,
+    )
+
+
+def room_for(change: Floats, stack: Floats) -> Floats:
+    """The share of each row's change that leaves every probability valid, with shape (n, 1)."""
+    room = np.where(change < 0, stack, 1 - stack if stack.shape[1] == 1 else np.inf)
+    allowed = (1 - LEAST_SHARE) * np.maximum(room, 0)
+    size = np.abs(change)
+    share = np.divide(allowed, size, out=np.ones_like(size), where=size > allowed)
+    return share.min(axis=1, keepdims=True)
