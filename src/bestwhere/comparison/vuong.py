@@ -1,0 +1,144 @@
+"""`vuong_set`: the public front of `bestwhere.confidence.vuong`."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from bestwhere.arrays import Floats, Name
+from bestwhere.confidence.vuong import RULES
+from bestwhere.confidence.vuong_result import VuongSet, set_from_logliks
+from bestwhere.errors import InputError, check_alpha, check_choice, suggestion, suggests_options
+from bestwhere.limits import check_limit
+from bestwhere.tables.columns import read_design, read_matrix
+from bestwhere.tables.frames import Table
+
+
+@suggests_options
+def vuong_set(
+    loglik: Any,
+    *,
+    n_params: Any = 0,
+    rule: str = "stable",
+    alpha: float = 0.05,
+    counts: Any = None,
+    weights: Any = None,
+) -> VuongSet:
+    """Find the fitted models that cannot be ruled out as closest to the truth.
+
+    Closeness is Kullback–Leibler divergence, and the test is Vuong's. Rows must be independent;
+    for a time series, pass the negated log-likelihoods to `confidence_set`.
+
+    Parameters
+    ----------
+    loglik : table or array of shape (n_observations, n_models)
+        Each model's log density, or each model's log probability, on each row: pandas, Polars,
+        Arrow, a dictionary of columns, or an array, whose models are named by position.
+    n_params : int, sequence of int or mapping of name to int, default 0
+        How many parameters each model estimated from these rows. Only differences matter.
+    rule : {"stable", "paper"}, default "stable"
+        "paper" is the rule of Payandeh Najafabadi, Barmalzan and Aghaei. It often rules out a
+        true model that contains or overlaps a rival; "stable" does not.
+    alpha : float, default 0.05
+        The chance of leaving out a best model.
+    counts : sequence of int or column name, optional
+        How often each row occurred. The result is that of the repeated rows.
+    weights : sequence of float or column name, optional
+        Sampling weights, in any unit.
+
+    Returns
+    -------
+    VuongSet
+        A confidence set with `included`, `best`, `pvalues`, `statistics` (min_j T_ij) and
+        `pairwise` (every T_ij).
+
+    Raises
+    ------
+    InputError
+        If the log-likelihoods or options cannot be used. The message gives the remedy.
+
+    Examples
+    --------
+    >>> x = np.random.default_rng(1).normal(size=200)
+    >>> vuong_set({"centred": -(x**2) / 2, "shifted": -((x - 1) ** 2) / 2}).included
+    ['centred']
+    """
+    check_alpha(alpha)
+    check_choice("rule", rule, RULES)
+    table = Table(loglik)
+    taken = [role for role in (counts, weights) if isinstance(role, str)]
+    table.require(taken)
+    names = [name for name in table.names if name not in taken]
+    if not names:
+        raise InputError("The table has no column of log-likelihoods. Give one for each model.")
+    check_limit("models", len(names), "Check that each column is a model, or compare fewer.")
+    sizes = _read_n_params(n_params, names)
+    counts, weights = _read_amounts(table, counts, "count"), _read_amounts(table, weights, "weight")
+    if counts is not None and (fractional := counts != np.round(counts)).any():
+        raise InputError(
+            f"The count in row {fractional.argmax()} is not a whole number. "
+            "Pass sampling weights as `weights=`."
+        )
+    matrix = read_matrix(table, names)
+    used = np.ones(len(matrix), dtype=bool)
+    for amounts in (counts, weights):
+        if amounts is not None:
+            used &= amounts > 0
+    _check_finite(matrix, names, used)
+    if not used.all():
+        matrix = matrix[used]
+        counts, weights = (None if each is None else each[used] for each in (counts, weights))
+    if (len(matrix) if counts is None else counts.sum()) < 2:
+        raise InputError(
+            "The table has fewer than two rows that count, and totals cannot show how much "
+            "log-likelihoods vary. Give one row per observation and one column per model."
+        )
+    return set_from_logliks(
+        matrix, names, sizes, rule=rule, alpha=alpha, counts=counts, weights=weights
+    )
+
+
+def _read_amounts(table: Table, role: Any, what: str) -> Floats | None:
+    try:
+        values = table.column(role) if isinstance(role, str) else role
+        return read_design(table.n_rows, values).weights
+    except InputError as error:
+        raise InputError(str(error).replace("weight", what)) from None
+
+
+def _read_n_params(n_params: Any, names: list[Name]) -> Floats:
+    # A pandas Series is matched by its labels when they are the models' names.
+    labelled = hasattr(n_params, "keys") and set(n_params.keys()) >= set(names)
+    if labelled or isinstance(n_params, Mapping):
+        for name in names:
+            if name not in n_params:
+                raise InputError(
+                    f"`n_params=` has no entry for model {name!r}. {suggestion(name, n_params)}"
+                )
+        n_params = [n_params[name] for name in names]
+    try:
+        sizes = np.asarray(n_params, dtype=float)
+    except (TypeError, ValueError):
+        sizes = np.array(np.nan)
+    if sizes.shape not in ((), (len(names),)) or not (np.isfinite(sizes) & (sizes >= 0)).all():
+        raise InputError(
+            f"`n_params=` must give a number of 0 or more for each of the {len(names):,} models. "
+            "Pass a list in column order, or a dictionary by name."
+        )
+    return np.broadcast_to(sizes, len(names))
+
+
+def _check_finite(matrix: Floats, names: list[Name], used: Any) -> None:
+    finite = np.isfinite(matrix)
+    if finite.all() or not (faulty := used & ~finite.all(axis=1)).any():
+        return
+    row = int(faulty.argmax())
+    model = int(finite[row].argmin())
+    remedy = (
+        "A model that calls an observed row impossible cannot be best: leave it out."
+        if matrix[row, model] == -np.inf
+        else "Correct it, or remove that row for every model."
+    )
+    raise InputError(
+        f"Model {names[model]!r} has a log-likelihood of {matrix[row, model]} in row {row}. {remedy}"
+    )
