@@ -1,0 +1,172 @@
+"""CSV and its relatives."""
+
+import csv
+import io
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
+from itertools import islice
+from pathlib import Path
+from typing import TypeAlias
+
+import polars as pl
+
+from bestwhere.errors import InputError
+from bestwhere.tables.header import SEARCHED_ROWS, Names, find_header
+from bestwhere.tables.numbers import AMBIGUOUS
+from bestwhere.tables.source import Source, from_grid
+
+Schema: TypeAlias = dict[str, type[pl.DataType]]
+
+# Likeliest first where a header holds several: names hold commas more often than semicolons.
+_SEPARATORS = "\t;,|"
+# The unit separator, which parts nothing in a file of one column.
+SINGLE_COLUMN = "\x1f"
+_INTEGER = r"^-?(?:0|[1-9]\d{0,17})$"
+_DECIMAL = r"^-?(?:(?:0|[1-9]\d*)\.\d+(?:[eE][-+]?\d+)?|\d[eE][-+]\d+)$"
+
+
+def read_delimited(
+    content: Path | bytes,
+    wanted: Sequence[str],
+    *,
+    separator: str | None,
+    decimal: str | None,
+    as_text: Collection[str] | None,
+) -> Source | None:
+    """The table in UTF-8 text. Columns in `as_text`, or all for None, keep their characters."""
+    with _open(content) as stream:
+        lines = list(islice(stream, SEARCHED_ROWS))
+    top = find_header((_split(line, separator) for line in lines), wanted)
+    if top is None:
+        return None
+    separator = separator or _separator_of(lines[top])
+    # A quoted name may run over several lines.
+    records = csv.reader(lines[top:], delimiter=separator, skipinitialspace=True)
+    header = next(records)
+    line_end = "\n" if any("\n" in line for line in lines) else "\r"
+    schema: Schema = {str(place): pl.String for place in range(len(header) + 1)}
+    body = _Body(content, lines[: top + records.line_num], separator, line_end, schema)
+
+    typed: set[int] = set()
+    if as_text is not None and decimal != ",":
+        names = Names(header)
+        typed = {place for name in wanted or ["*"] for place in names.matching(name)}
+        typed -= {place for name in as_text for place in names.matching(name)}
+    cells = body.parse_fast(typed)
+    *columns, surplus = body.parse_slowly(top + 2) if cells is None else cells
+    if surplus.null_count() < len(surplus):
+        for row in (surplus.str.strip_chars() != "").arg_true().head(1):
+            raise _ragged(top + 2 + row, len(header))
+    source = from_grid(header, pl.DataFrame(columns), first_row=top + 2)
+    return replace(source, separator=separator, implied_mark="." if separator == "," else None)
+
+
+@dataclass(frozen=True)
+class _Body:
+    """The rows below the header."""
+
+    content: Path | bytes
+    lines_above: list[str]
+    separator: str
+    line_end: str
+    # All text, with one column more than the header names, to catch what spills over.
+    schema: Schema
+
+    def parse_fast(self, typed: set[int]) -> pl.DataFrame | None:
+        """By Polars, which also converts the columns that start as plain numbers or ISO dates."""
+        sample = self._parse({}, n_rows=max(20, min(1000, 50_000 // len(self.schema))))
+        # Polars keeps the quotes of a cell that has a space before them.
+        if sample is None or sample.unpivot()["value"].str.contains(r'^ +"').any():
+            return None
+        plain = _plain_types(sample.select(map(str, typed))) if typed else {}
+        cells = self._parse(plain) if plain else None
+        return self._parse({}) if cells is None else cells
+
+    def _parse(self, types: Schema, n_rows: int | None = None) -> pl.DataFrame | None:
+        try:
+            return pl.read_csv(
+                self.content,
+                has_header=False,
+                schema=self.schema | types,
+                separator=self.separator,
+                eol_char=self.line_end,
+                skip_lines="".join(self.lines_above).rstrip("\r\n").count(self.line_end) + 1,
+                missing_columns="insert",
+                n_rows=n_rows,
+                glob=False,
+            )
+        except pl.exceptions.PolarsError:
+            return None
+
+    def parse_slowly(self, first_row: int) -> pl.DataFrame:
+        """By the csv module, which takes quotes that Polars does not and can name a bad row."""
+        width = len(self.schema)
+        rows: list[list[str | None]] = []
+        with _open(self.content) as stream:
+            lines = islice(stream, len(self.lines_above), None)
+            try:
+                for cells in csv.reader(
+                    lines, delimiter=self.separator, skipinitialspace=True, strict=True
+                ):
+                    if any(cell.strip() for cell in cells[width - 1 :]):
+                        raise _ragged(first_row + len(rows), width - 1)
+                    rows.append([cell or None for cell in (cells + [""] * width)[:width]])
+            except csv.Error as error:
+                raise InputError(
+                    f"The file's row {first_row + len(rows):,} has a quote that does not close at "
+                    'the end of its cell. Close it, and write a quote inside a quoted cell as "".'
+                ) from error
+        return pl.DataFrame(rows, schema=self.schema, orient="row")
+
+
+def _open(content: Path | bytes) -> io.TextIOWrapper:
+    stream = content.open("rb") if isinstance(content, Path) else io.BytesIO(content)
+    return io.TextIOWrapper(stream, encoding="utf-8-sig", newline="")
+
+
+def _plain_types(sample: pl.DataFrame) -> Schema:
+    cell = pl.col("value")
+    integer, decimal = cell.str.contains(_INTEGER), cell.str.contains(_DECIMAL)
+    certain = decimal & ~cell.str.contains(AMBIGUOUS)
+    shapes = (
+        sample.unpivot()
+        .drop_nulls()
+        .with_columns(
+            integer=integer,
+            number=integer | decimal,
+            certain=certain,
+            date=cell.str.contains(r"^\d{4}-\d\d-\d\d$"),
+        )
+        .group_by("variable")
+        .agg(pl.col("integer", "number", "date").all(), pl.col("certain").any())
+    )
+    return {
+        name: pl.Int64 if integers else pl.Date if dates else pl.Float64
+        for name, integers, numbers, dates, point_shown in shapes.iter_rows()
+        if integers or dates or (numbers and point_shown)
+    }
+
+
+def _separator_of(line: str) -> str:
+    sniffer = csv.Sniffer()
+    sniffer.preferred = list(_SEPARATORS)
+    try:
+        return sniffer.sniff(line[:2000], _SEPARATORS).delimiter
+    except csv.Error:
+        return SINGLE_COLUMN
+
+
+def _split(line: str, separator: str | None) -> list[str]:
+    return next(
+        csv.reader(
+            [line[:100_000]], delimiter=separator or _separator_of(line), skipinitialspace=True
+        ),
+        [],
+    )
+
+
+def _ragged(row: int, width: int) -> InputError:
+    return InputError(
+        f"The file's row {row:,} has more cells than the {width:,} that its header names. "
+        "Quote any cell that holds the separator, or give the right one with `separator=`."
+    )

@@ -1,0 +1,102 @@
+"""Numbers as people write them: 1,234.5, 1.234,5, (12), 5%, $3."""
+
+from collections.abc import Callable
+
+import polars as pl
+
+_CURRENCY = "[$€£¥₹]"
+_ENDING = r"(?:[eE][-+]?\d+)?"
+# What a number looks like under each decimal mark. 12,34,567 is Indian grouping.
+_FORMS = {
+    ".": rf"^-?(?:(?:\d+\.?\d*|\.\d+){_ENDING}|[1-9]\d{{0,2}}(?:,\d\d\d?)*,\d{{3}}(?:\.\d*)?)$",
+    ",": rf"^-?(?:(?:\d+,?\d*|,\d+){_ENDING}|[1-9]\d{{0,2}}(?:\.\d{{3}})+(?:,\d*)?)$",
+}
+_OTHER = {".": ",", ",": "."}
+# One thousand and one, or one and a thousandth.
+AMBIGUOUS = r"^[-+]?[1-9]\d{0,2}[.,]\d{3}$"
+
+
+class UnreadableError(Exception):
+    """A cell that stops its column being read. Whoever knows the file adds the row."""
+
+    def __init__(self, cell: str, problem: str) -> None:
+        self.cell, self.problem = cell, problem
+
+
+def parse_numbers(
+    text: pl.Series, decimal: str | None, usual_mark: Callable[[], str | None]
+) -> pl.Series:
+    """Integers if all are written as such, else floats; null where a cell is not a number.
+
+    Unless `decimal` is given, the column's own cells settle the decimal mark. If none does,
+    `usual_mark` is asked what the rest of the file shows.
+    """
+    if decimal != ",":
+        plain = _cast(text)
+        if plain.null_count() == text.null_count() and (
+            decimal or plain.dtype.is_integer() or shown_marks(text.head(200)) == {"."}
+        ):
+            return plain
+
+    bare = _undress(text)
+    mark = decimal or _settle_mark(text, bare, usual_mark)
+    digits = bare.str.replace_all(_OTHER[mark], "", literal=True).str.replace(",", ".")
+    valid = bare.str.contains(_FORMS[mark]) | bare.str.contains("(?i)^-?inf(inity)?$")
+    numbers = _cast(digits.set(~valid.fill_null(True), None))
+    percent = text.str.ends_with("%").fill_null(False)
+    return (numbers / 100).zip_with(percent, numbers.cast(pl.Float64)) if percent.any() else numbers
+
+
+def looks_numeric(text: pl.Series) -> pl.Series:
+    bare = _undress(text)
+    return bare.str.contains(_FORMS["."]) | bare.str.contains(_FORMS[","])
+
+
+def shown_marks(text: pl.Series) -> set[str]:
+    """The decimal marks that some cell here can only be read with."""
+    return {mark for mark, count in _votes(_undress(text)).items() if count}
+
+
+def _votes(bare: pl.Series) -> dict[str, float]:
+    fits = {mark: bare.str.contains(form) for mark, form in _FORMS.items()}
+    return {mark: float((fits[mark] & ~fits[_OTHER[mark]]).sum()) for mark in fits}
+
+
+def _settle_mark(text: pl.Series, bare: pl.Series, usual_mark: Callable[[], str | None]) -> str:
+    votes = _votes(bare)
+    if any(votes.values()):
+        # Cells that need the other mark come out null, and are reported as not numbers.
+        return max(votes, key=votes.__getitem__)
+    ambiguous = text.filter(bare.str.contains(AMBIGUOUS))
+    mark = usual_mark() if len(ambiguous) else "."
+    if mark is None:
+        raise UnreadableError(
+            ambiguous[0],
+            "whose mark may be a decimal mark or may group thousands. "
+            'Name the decimal mark with `decimal="."` or `decimal=","`.',
+        )
+    return mark
+
+
+def _undress(text: pl.Series) -> pl.Series:
+    """Only a leading minus, digits and marks."""
+    if not text.str.contains(r"[^-\d.,eE]|-$").any():
+        return text
+    # A column in two currencies is not one quantity, so only the first symbol is removed.
+    for symbol in text.str.extract(f"({_CURRENCY})").drop_nulls().head(1):
+        text = text.str.replace(rf"\s*[{symbol}]\s*", "")
+    return (
+        text.str.replace(r"\s*%$", "")
+        .str.replace_all("[−–]", "-")
+        .str.replace(r"^\+", "")
+        .str.replace(r"^\((.+)\)$|^(.+)-$", "-${1}${2}")
+        .str.replace_all(r"[\s'’](\d{3})\b", "${1}")
+    )
+
+
+def _cast(text: pl.Series) -> pl.Series:
+    floats = text.cast(pl.Float64, strict=False)
+    if text.head(200).str.contains(".", literal=True).any():
+        return floats
+    integers = text.cast(pl.Int64, strict=False)
+    return integers if integers.null_count() == floats.null_count() else floats

@@ -1,0 +1,213 @@
+"""A file's cells as they were saved, and the columns asked for as typed values."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import polars as pl
+
+from bestwhere.errors import InputError, listing, suggestion
+from bestwhere.tables.cells import Conventions, Kind, interpret, tidy
+from bestwhere.tables.header import Names, are_numbers, is_pattern
+from bestwhere.tables.numbers import UnreadableError, looks_numeric, shown_marks
+
+_TOTALS = (
+    r"(?i)^(?:(?:grand |sub)?total(?:s|e|\b.{0,10})|totaal|sum|summe|somme|suma|gesamt\w*"
+    "|average|mean|合計|合计|总计|итого):?$"
+)
+
+
+@dataclass(frozen=True, eq=False)
+class Source:
+    """One table of a file.
+
+    `cells` has a column for each name in `header`, in that order, under unique names of its own.
+    `rows` holds each row's number as someone who opens the file would count it.
+    """
+
+    header: tuple[str, ...]
+    cells: pl.DataFrame
+    rows: pl.Series
+    # Parquet and Arrow declare their types, so their text is text.
+    declared: bool = False
+    separator: str | None = None
+    encoding: str = "utf_8"
+    # The decimal mark that the format itself implies, if no column says otherwise.
+    implied_mark: str | None = None
+    decimal: str | None = None
+    dates: str | None = None
+    check_totals: bool = False
+
+    @cached_property
+    def names(self) -> Names:
+        return Names(self.header)
+
+    def read(self, columns: Sequence[str] | None, kinds: Mapping[str, Kind]) -> pl.DataFrame:
+        """The columns, each under the name it was asked by; all of them for None."""
+        places = self._all_places() if columns is None else self._places(columns)
+        expected = {place: kind for name, kind in kinds.items() for place in self._find(name)}
+        stored = self.cells.get_columns()
+        if self.check_totals:
+            self._refuse_totals([stored[place] for place in places.values()])
+        return pl.DataFrame(
+            [
+                self._typed(name, stored[place], expected.get(place)).alias(name)
+                for name, place in places.items()
+            ]
+        )
+
+    @cached_property
+    def marks(self) -> set[str]:
+        """The decimal marks that the file's columns of numbers show."""
+        marks: set[str] = set()
+        for column in self.cells.head(1000):
+            if column.dtype == pl.String:
+                text = tidy(column).drop_nulls()
+                if 2 * looks_numeric(text).sum() > len(text):
+                    marks |= shown_marks(text)
+            elif column.dtype.is_float() and self.separator:
+                marks.add(".")
+        return marks
+
+    def _typed(self, name: str, cells: pl.Series, kind: Kind | None) -> pl.Series:
+        if cells.dtype != pl.String or (self.declared and kind in (None, "text", "label")):
+            return _retyped(name, cells, kind)
+        conventions = Conventions(self.decimal, self.dates, lambda: self._mark_for(cells))
+        try:
+            return interpret(cells, kind, conventions)
+        except UnreadableError as error:
+            found = tidy(cells).str.to_lowercase() == error.cell.lower()
+            row = self.rows[found.arg_true()[0]]
+            raise InputError(
+                f"Column {name!r} holds {error.cell[:40]!r} in the file's row {row:,}, "
+                + error.problem
+            ) from None
+
+    def _mark_for(self, cells: pl.Series) -> str | None:
+        """Commas between cells show that 1.001 is a decimal, but not that "1,001" is none."""
+        if len(self.marks) == 1:
+            return next(iter(self.marks))
+        return None if self.marks or cells.str.contains(",").any() else self.implied_mark
+
+    def _places(self, columns: Sequence[str]) -> dict[str, int]:
+        places: dict[str, int] = {}
+        for name in columns:
+            found = self._find(name)
+            if self.names.named(name):
+                pairs = [(name, place) for place in found]
+            else:
+                pairs = [(self.header[place].strip(), place) for place in found]
+            for title, place in pairs:
+                if places.setdefault(title, place) != place:
+                    raise _repeated(title)
+        return places
+
+    def _all_places(self) -> dict[str, int]:
+        places: dict[str, int] = {}
+        for place, name in enumerate(self.header):
+            title = name.strip() or f"column_{place + 1}"
+            if places.setdefault(title, place) != place:
+                raise _repeated(title)
+        return places
+
+    def _find(self, name: str) -> list[int]:
+        if found := self.names.matching(name):
+            return found
+        if are_numbers(self.header):
+            raise InputError(
+                f"There is no column {name!r}: the file starts with {listing(self.header, 3)}. "
+                "Add a first row that names the columns."
+            )
+        problem = "No column matches" if is_pattern(name) else "There is no column"
+        advice = suggestion(name, filter(None, self.header))
+        if self.separator and len(self.header) == 1 and name in self.header[0]:
+            advice = (
+                f"The only one is {self.header[0][:60]!r}. If that is several, give `separator=`."
+            )
+        raise InputError(f"{problem} {name!r}. {advice}")
+
+    def _refuse_totals(self, used: list[pl.Series]) -> None:
+        if self.cells.height < 3:
+            return
+        last = self.cells.row(-1)
+        words = [place for place, cell in enumerate(last) if isinstance(cell, str)]
+        labels = pl.Series([last[place] for place in words], dtype=pl.String).str.strip_chars()
+        labelled = any(
+            (self.cells.to_series(words[found]) == last[words[found]]).sum() == 1
+            for found in labels.str.contains(_TOTALS).arg_true()
+        )
+        if labelled or self._ends_in_sums(used):
+            raise InputError(
+                f"The file's last row, {self.rows[-1]:,}, looks like a row of totals. "
+                "Leave it out with `footer=1`, or keep it with `footer=0`."
+            )
+
+    def _ends_in_sums(self, used: list[pl.Series]) -> bool:
+        """Whether each column of numbers ends in the sum of the rest."""
+        conventions = Conventions(self.decimal, None, lambda: None)
+        n_sums = 0
+        # Columns that are numbers already come first: they are quick to test.
+        for column in sorted(used, key=lambda column: column.dtype == pl.String):
+            if column[-1] is None:
+                continue
+            values = (
+                interpret(column, "label", conventions) if column.dtype == pl.String else column
+            )
+            if not values.dtype.is_numeric() or values[-1] is None:
+                continue
+            rest = values[:-1].cast(pl.Float64)
+            if not abs(rest.sum() - values[-1]) <= 1e-6 * abs(values[-1]):
+                return False
+            # Few or small numbers can add up by chance.
+            n_sums += (rest != 0).sum() >= 5 and (rest.abs() < abs(values[-1])).all()
+        return n_sums > 0
+
+
+def from_grid(header: Sequence[str], cells: pl.DataFrame, first_row: int) -> Source:
+    """A source without the blank rows and unnamed empty columns that spreadsheets leave."""
+    kept = [
+        (name, column)
+        for name, column in zip(header, cells, strict=True)
+        if name.strip() or not _blank(column).all()
+    ]
+    cells = pl.DataFrame([column for _, column in kept])
+    rows = pl.int_range(first_row, first_row + cells.height, dtype=pl.UInt32, eager=True)
+    # Text is slow to test, and one full column of numbers shows that no row is blank.
+    if all(column.has_nulls() or column.dtype == pl.String for column in cells):
+        blank = pl.repeat(True, cells.height, eager=True)
+        for column in cells:
+            blank &= _blank(column)
+            if not blank.any():
+                break
+        else:
+            cells, rows = cells.filter(~blank), rows.filter(~blank)
+    return Source(tuple(name for name, _ in kept), cells, rows, check_totals=True)
+
+
+def _blank(column: pl.Series) -> pl.Series:
+    if column.dtype == pl.String and column.null_count() < len(column):
+        return (column.str.strip_chars() == "").fill_null(True)
+    return column.is_null()
+
+
+def _retyped(name: str, column: pl.Series, kind: Kind | None) -> pl.Series:
+    """A column that the file has already typed."""
+    if kind == "text" and not column.dtype.is_nested():
+        return as_text(column)
+    if kind == "date" and column.dtype.is_numeric() and column.null_count() < len(column):
+        raise InputError(f"Column {name!r} holds numbers, not dates. Write them as 2020-01-31.")
+    return column
+
+
+def as_text(column: pl.Series) -> pl.Series:
+    return whole_as_integers(column).cast(pl.String)
+
+
+def whole_as_integers(column: pl.Series) -> pl.Series:
+    if column.dtype.is_float() and ((column % 1 == 0) & (column.abs() < 2**53)).all():
+        return column.cast(pl.Int64)
+    return column
+
+
+def _repeated(name: str) -> InputError:
+    return InputError(f"More than one column is named {name!r}. Rename one of them.")

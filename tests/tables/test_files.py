@@ -1,0 +1,271 @@
+import gzip
+import io
+import json
+from datetime import date, datetime
+
+import polars as pl
+import pytest
+import xlsxwriter
+from polars.testing import assert_frame_equal
+
+import bestwhere as bw
+
+CLEAN = pl.DataFrame(
+    {
+        "day": [date(2024, 1, 31), date(2024, 2, 1), date(2024, 2, 2)],
+        "city": ["São Paulo", "Zürich", "NA"],
+        "store": ["007", "120", "031"],
+        "y": [1000.25, -2.5, None],
+        "n": [1, 2, 3],
+    }
+)
+TEXT = CLEAN.write_csv()
+HEADER, *ROWS = TEXT.splitlines()
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(content, name="table.csv", **options):
+        path = tmp_path / name
+        path.write_bytes(content.encode() if isinstance(content, str) else content)
+        return bw.read_table(path, **options)
+
+    return read
+
+
+def workbook(**sheets):
+    buffer = io.BytesIO()
+    with xlsxwriter.Workbook(buffer, {"default_date_format": "yyyy-mm-dd"}) as book:
+        for name, rows in sheets.items():
+            sheet = book.add_worksheet(name)
+            for i, row in enumerate(rows):
+                for j, cell in enumerate(row):
+                    if cell in ("#DIV/0!", "#N/A"):
+                        sheet.write_formula(i, j, "=1/0", None, cell)
+                    else:
+                        sheet.write(i, j, cell)
+    return buffer.getvalue()
+
+
+def binary(write):
+    buffer = io.BytesIO()
+    write(buffer)
+    return buffer.getvalue()
+
+
+FORMS = {
+    "clean": TEXT,
+    "tabs": TEXT.replace(",", "\t"),
+    "bars": TEXT.replace(",", "|"),
+    "decimal commas": TEXT.replace(",", ";").replace(".", ","),
+    "thousands points": TEXT.replace(",", ";").replace(".", ",").replace("1000", "1.000"),
+    "thousands commas": TEXT.replace("1000.25", '"1,000.25"'),
+    "byte-order mark": TEXT.encode("utf-8-sig"),
+    "UTF-16": TEXT.replace(",", "\t").encode("utf-16"),
+    "Windows-1252": TEXT.encode("cp1252"),
+    "decomposed accents": TEXT.replace("ü", "u\u0308"),
+    "Windows line ends": TEXT.replace("\n", "\r\n"),
+    "doubled returns": TEXT.replace("\n", "\r\r\n"),
+    "old Mac line ends": TEXT.replace("\n", "\r"),
+    "title": "Backtest, January\n\n" + TEXT,
+    "padded title": "Backtest,,,,\n,,,,\n" + TEXT,
+    "title with a lone quote": 'The 5" backtest\n' + TEXT,
+    "export details": "Exported,2024-03-01\nRows,3\n" + TEXT,
+    "sep line": "sep=;\n" + TEXT.replace(",", ";"),
+    "blank rows": "\n".join([HEADER, "", ROWS[0], "  ", ",,,,", *ROWS[1:], "", ""]),
+    "trailing separators": TEXT.replace("\n", ",\n"),
+    "trailing separators below the header": HEADER + "\n" + ",\n".join(ROWS) + ",",
+    "all quoted": CLEAN.write_csv(quote_style="always"),
+    "spaces before quotes": CLEAN.write_csv(quote_style="always").replace('","', '", "'),
+    "spaces around cells": TEXT.replace(",", " , "),
+    "R's missing value": TEXT.replace(",,", ",NA,"),
+    "day first": TEXT.replace("2024-01-31", "31/01/2024")
+    .replace("2024-02-01", "01/02/2024")
+    .replace("2024-02-02", "2/2/2024"),
+    "gzip": gzip.compress(TEXT.encode()),
+    "JSON Lines": CLEAN.write_ndjson(),
+    "JSON array": CLEAN.write_json(),
+    "Parquet": binary(CLEAN.write_parquet),
+    "Arrow": binary(CLEAN.write_ipc),
+    "Arrow stream": binary(CLEAN.write_ipc_stream),
+    "Excel": workbook(data=[CLEAN.columns, *CLEAN.rows()]),
+    "Excel with notes and a title": workbook(
+        notes=[["Read me"]],
+        data=[
+            [],
+            [None, "Backtest"],
+            [],
+            *([None, *row] for row in [CLEAN.columns, *CLEAN.rows()]),
+        ],
+    ),
+}
+
+
+@pytest.mark.parametrize("columns", [CLEAN.columns, None], ids=["asked", "all"])
+@pytest.mark.parametrize("form", FORMS)
+def test_every_ordinary_form_gives_the_clean_table(read, form, columns):
+    assert_frame_equal(read(FORMS[form], columns=columns), CLEAN)
+
+
+@pytest.mark.parametrize("form", ["decimal commas", "gzip", "Parquet", "Excel", "JSON Lines"])
+def test_standard_input_takes_any_format(monkeypatch, form):
+    content = FORMS[form].encode() if isinstance(FORMS[form], str) else FORMS[form]
+    monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(content)))
+    assert_frame_equal(bw.read_table("-"), CLEAN)
+
+
+@pytest.mark.parametrize("form", ["clean", "Parquet", "Arrow"])
+def test_a_name_with_glob_characters_means_that_file_alone(read, form):
+    read("other\n1\n", name="run1.dat")
+    assert_frame_equal(read(FORMS[form], name="run[1]*.dat"), CLEAN)
+
+
+def test_columns_come_back_under_the_names_asked_for(read):
+    table = read(" Y ,Pred_A,pred_b,junk\n1,2,3,4\n", columns=["y", "pred_a"])
+    assert table.to_dicts() == [{"y": 1, "pred_a": 2}]
+
+
+def test_an_exact_name_wins_over_a_pattern_and_over_another_case(read):
+    content = "m[1],m1,y,Y\n1,2,3,4\n"
+    assert read(content, columns=["m[1]", "Y"]).row(0) == (1, 4)
+    assert read(content, columns=["m?"]).columns == ["m1"]
+
+
+@pytest.mark.parametrize("columns", [["loss"], None])
+@pytest.mark.parametrize("cells", ["1000,25\n3,5\n", "1.000,25\n3,5\n", '"1,000.25"\n3.5\n'])
+def test_a_single_column_is_not_split_at_its_commas(read, cells, columns):
+    assert read("loss\n" + cells, columns=columns)["loss"].to_list() == [1000.25, 3.5]
+
+
+def test_a_title_that_repeats_the_column_is_not_the_header(read):
+    assert read("Loss\nid,loss\na,1.5\nb,2.5\n", columns=["loss"])["loss"].to_list() == [1.5, 2.5]
+
+
+def test_a_first_decimal_after_30000_integers_is_kept(read):
+    assert read("y,n\n" + "1,1\n" * 30_000 + "2.5,1\n")["y"][-1] == 2.5
+
+
+@pytest.mark.parametrize("stray", [">5000", "#DIV/0!"])
+@pytest.mark.parametrize("form", ["csv", "excel"])
+def test_a_late_stray_among_numbers_is_refused_by_row_if_its_column_is_used(read, form, stray):
+    rows = [["x", "y"], *([i % 7 + 0.5, i] for i in range(1200)), [stray, 1]]
+    text = "\n".join(",".join(map(str, row)) for row in rows)
+    content = text if form == "csv" else workbook(data=rows)
+    with pytest.raises(bw.InputError, match=f"'x' holds '{stray}' in the file's row 1,202"):
+        read(content)
+    assert read(content, columns=["y"]).height == 1201
+    assert read(content, text=["x"])["x"][-1] == stray
+
+
+def test_a_workbook_keeps_every_digit_beside_cells_of_text(read):
+    table = read(workbook(data=[["y"], [1.23456789012e-12], ["2.5"], ["n/a"]]))
+    assert table["y"].to_list() == [1.23456789012e-12, 2.5, None]
+
+
+def test_not_available_in_a_workbook_is_missing(read):
+    assert read(workbook(data=[["y", "n"], [1.5, 1], ["#N/A", 2]]))["y"].to_list() == [1.5, None]
+
+
+def test_a_workbook_keeps_times_of_day(read):
+    stamp = datetime(2024, 3, 1, 5, 30)
+    assert read(workbook(data=[["t"], [stamp]]))["t"].to_list() == [stamp]
+
+
+def test_sheets_that_all_hold_the_columns_need_a_choice(read):
+    content = workbook(early=[["y"], [1]], late=[["y"], [2]])
+    with pytest.raises(bw.InputError, match=r"'early', 'late'.*`sheet=`"):
+        read(content, columns=["y"])
+    assert read(content, sheet="Late").item() == read(content, sheet=2).item() == 2
+    with pytest.raises(bw.InputError, match="Did you mean 'late'"):
+        read(content, sheet="lte")
+
+
+def test_repeated_headers_matter_only_when_used(read):
+    assert read("a,a,b\n1,2,3\n", columns=["b"]).item() == 3
+    with pytest.raises(bw.InputError, match="More than one column is named 'a'"):
+        read("a,a,b\n1,2,3\n", columns=["a"])
+
+
+@pytest.mark.parametrize("row", ["3,4,5", "3,4,5,6,7"])
+def test_a_row_with_too_many_cells_is_refused_even_if_one_column_is_used(read, row):
+    with pytest.raises(bw.InputError, match="row 3 has more cells than the 2"):
+        read(f"a,b\n1,2\n{row}\n8,9\n", columns=["a"])
+
+
+def test_an_inch_mark_swallows_no_rows(read):
+    assert read('part,y\n5" pipe,1\nnut,2\n6" pipe,3\n')["y"].to_list() == [1, 2, 3]
+
+
+def test_an_unclosed_quote_is_refused_by_row(read):
+    with pytest.raises(bw.InputError, match="row 3 has a quote"):
+        read('part,y\nnut,1\n"pipe,2\nbolt,3\n')
+
+
+@pytest.mark.parametrize("last", ["Total,21", "Average,3.5", ",21", "Alle,21"])
+def test_a_totals_row_is_neither_read_nor_dropped_unasked(read, last):
+    content = "name,y\n" + "".join(f"n{i},{i}\n" for i in range(1, 7)) + last
+    with pytest.raises(bw.InputError, match=r"last row, 8, looks like .*`footer=1`"):
+        read(content, columns=["y"])
+    assert read(content, footer=1).height == 6
+    assert read(content, footer=0).height == 7
+
+
+def test_a_recurring_total_and_a_chance_sum_are_data(read):
+    assert read("level,y\nTotal,5\nNorth,1\nSouth,2\nTotal,7\n").height == 4
+    assert read("y\n0\n1\n0\n0\n0\n0\n1\n").height == 7
+
+
+def test_json_takes_nan_nested_objects_and_late_fields(read):
+    records = [{"id": 1, "score": {"a": float("nan")}}, {"id": 2, "score": {"a": 1}, "tag": "x"}]
+    table = read("\n".join(map(json.dumps, records)))
+    assert table.columns == ["id", "score.a", "tag"]
+    assert table.row(1) == (2, 1.0, "x")
+
+
+def test_another_encoding_is_read_when_named(read):
+    assert read("city\nМосква\n".encode("cp1251"), encoding="cp1251").item() == "Москва"
+
+
+def test_symbols_in_utf8_are_not_taken_for_another_encoding(read):
+    assert read("a,b\n£,≤5 °\n").row(0) == ("£", "≤5 °")
+
+
+def test_a_character_cut_by_the_encoding_sample_does_no_harm(read):
+    assert read("city\n" + "東京都\n" * 110_000)["city"].unique().to_list() == ["東京都"]
+
+
+def test_a_late_byte_of_another_encoding_names_the_option(read):
+    content = ("city\n" + "Paris\n" * 200_000 + "Zürich\n").encode("cp1252")
+    with pytest.raises(bw.InputError, match="encoding="):
+        read(content)
+    assert read(content, encoding="cp1252")["city"][-1] == "Zürich"
+
+
+@pytest.mark.parametrize(
+    ("content", "options", "message"),
+    [
+        ("", {}, "is empty"),
+        ("\n \n", {}, "is empty"),
+        (TEXT, {"columns": ["citty"]}, "Did you mean 'city'"),
+        (FORMS["Parquet"], {"columns": ["y", "citty"]}, "Did you mean 'city'"),
+        (TEXT, {"columns": ["pred_*"]}, "No column matches"),
+        ("1.5\n2.5\n", {"columns": ["y"]}, "Add a first row"),
+        ("a b\n1 2\n", {"columns": ["a"]}, "`separator=`"),
+        (TEXT, {"sheet": "one"}, "not a workbook"),
+        (TEXT, {"encoding": "klingon"}, "not an encoding"),
+        (TEXT, {"separator": "::"}, "one ASCII character"),
+        (TEXT, {"dates": "dayfirst"}, "Did you mean 'day-first'"),
+        (TEXT, {"footer": -1}, "0 or more"),
+        (TEXT.encode("utf-16-le"), {}, "encoding="),
+        (FORMS["gzip"][:-9], {}, "damaged or unfinished gzip"),
+        (FORMS["Parquet"][:-9], {}, "damaged or unfinished Parquet"),
+        (FORMS["Arrow"][:-9], {}, "damaged or unfinished Arrow"),
+        (FORMS["Excel"][:-99], {}, "damaged"),
+        ('{"a": 1}\n{"a": \n', {}, "Line 2 is not valid JSON"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_bad_input_gets_one_line_that_names_the_cause(read, content, options, message):
+    with pytest.raises(bw.InputError, match=message) as caught:
+        read(content, **options)
+    assert "\n" not in str(caught.value)
