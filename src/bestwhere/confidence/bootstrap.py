@@ -5,7 +5,8 @@ import math
 import numpy as np
 from numba import njit
 
-from bestwhere.arrays import Floats, Ints
+from bestwhere.arrays import Floats, Ints, Seed
+from bestwhere.confidence.sums import UnitSums
 
 _BLOCKS_A_BATCH = 1 << 16
 
@@ -23,25 +24,24 @@ def draw_blocks(
 
 
 def resampled_errors(
-    residuals: Floats,
-    weights: Floats,
+    residuals: UnitSums,
     scheme: str,
     block_size: int,
     n_resamples: int,
-    rng: np.random.Generator,
+    rng: Seed,
 ) -> Floats:
     """Σ residuals / Σ weights over each resample of the units; (resamples, models).
 
     Blocks are laid end to end, and the one that completes a resample is cut short. A block's sum is
     a difference of two prefix sums, so the cost does not grow with its length.
     """
-    n_units = len(residuals)
-    prefix = _prefix_sums(residuals, weights)
+    n_units, generator = len(residuals.weights), np.random.default_rng(rng)
+    prefix = _prefix_sums(np.ascontiguousarray(residuals.totals), residuals.weights)
     sums = np.zeros((n_resamples, prefix.shape[1]))
     done = filled = 0
     while done < n_resamples:
         count = min(_BLOCKS_A_BATCH, (n_resamples - done) * (n_units // block_size + 2))
-        starts, lengths = draw_blocks(scheme, n_units, block_size, count, rng)
+        starts, lengths = draw_blocks(scheme, n_units, block_size, count, generator)
         done, filled = _add_blocks(prefix, starts, lengths, sums, done, filled)
     return sums[:, :-1] / sums[:, -1:]
 

@@ -1,48 +1,140 @@
-"""Standard errors that allow for serial dependence, clusters and unequal weights."""
+"""Standard errors that allow for serial dependence, clusters, unequal weights and skew."""
 
 import math
-from functools import lru_cache
+from collections.abc import Callable
+from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import stdtr, stdtrit
 
-from bestwhere.arrays import Floats
-from bestwhere.confidence.noise import Noise
-from bestwhere.confidence.spectrum import cosines, whitened
-from bestwhere.confidence.sums import UnitSums
+from bestwhere.arrays import Floats, Ints
+from bestwhere.confidence import skew
+from bestwhere.confidence.spectrum import MOST_WAVES, Shapes, cosines, shapes_for
+from bestwhere.confidence.sums import LossSums, UnitSums
 
-MOST_DEGREES = 128
+# Turns an array with one row per model into one with a row per comparison, linearly.
+Contrast = Callable[[Floats], Floats]
 
-
-def calibrated_noise(sums, serial=True) -> Noise:
-    in_time, by_cluster = sums.in_time, sums.by_cluster
-    parts = []
-    if in_time is not None:
-        parts.append(_one_way(in_time, serial))
-    if by_cluster is not None:
-        parts.append(_one_way(by_cluster, False))
-    if len(parts) == 1:
-        return parts[0]
-    df = min(part.factor.shape[1] for part in parts)
-    factor = sum(p.factor[:, :df] * math.sqrt(p.factor.shape[1] / df) for p in parts)
-    return Noise(factor, np.hstack([part.shares for part in parts]))
+SMALLEST_TAIL = 1e-100
+_GROUPS_PER_EFFECTIVE_UNIT = 1.5
+_MOST_PROBES = 32
+_P=1.0
+_Q=1.0
 
 
-def _one_way(residuals: UnitSums, serial: bool) -> Noise:
+@dataclass(frozen=True, eq=False)
+class Errors:
+    """The sampling error of some comparisons. Arrays are (kinds of dependence, comparisons)."""
+
+    variances: Floats
+    degrees: Ints
+    # Hall's `a`, one per comparison.
+    bends: Floats
+
+    @property
+    def standard(self) -> Floats:
+        return np.sqrt(self.variances.sum(axis=0))
+
+    def statistics(self, gaps: Floats) -> Floats:
+        """t for gaps ≥ 0, after the allowance for skew."""
+        return skew.shrink(gaps / np.maximum(self.standard, gaps * 1e-100 + 1e-300), self.bends)
+
+    def tails(self, t: Floats) -> Floats:
+        """The two-sided p-value of each t."""
+        if len(self.degrees) == 1:
+            return 2 * stdtr(self.degrees[0], -t)
+        # Invert `_critical` by bisection on the log scale, between the two t distributions.
+        low, high = np.log(np.sort(2 * stdtr(self.degrees, -t), axis=0).clip(SMALLEST_TAIL))
+        for _ in range(16):
+            middle = (low + high) / 2
+            reached = self._critical(np.exp(middle)) <= t
+            low, high = np.where(reached, low, middle), np.where(reached, middle, high)
+        return np.exp(high)
+
+    def margins(self, tail: float) -> Floats:
+        """How far below and above its estimate each two-sided interval of this level reaches."""
+        critical = self._critical(max(tail, SMALLEST_TAIL))
+        return self.standard * skew.stretch(critical, np.array([self.bends, -self.bends]))
+
+    def _critical(self, tail: Floats | float) -> Floats:
+        """Banerjee's (1961) value, which is safe whichever variance dominates in truth."""
+        variances = self.variances + 1e-300
+        squares = stdtrit(self.degrees, tail / 2) ** 2
+        return np.sqrt((squares * (variances / variances.sum(axis=0))).sum(axis=0))
+
+
+@dataclass(frozen=True, eq=False)
+class Direction:
+    """What one kind of dependence, over time or within clusters, says. One row per model."""
+
+    # Each group of units' contribution to the error of the mean.
+    shares: Floats
+    # The cosine transforms of the shares.
+    transforms: Floats
+    # None if the groups are independent.
+    shapes: Shapes | None
+    most_degrees: float
+
+    def factor(self) -> Floats:
+        """Rows whose distances are roughly the standard errors, with independent columns."""
+        if self.shapes is None:
+            return self.transforms / math.sqrt(self.transforms.shape[1])
+        correction = self.shapes.typical_correction()
+        return self.transforms[:, : len(correction)] * np.sqrt(correction / len(correction))
+
+    def errors(self, contrast: Contrast) -> tuple[Floats, Ints, Floats]:
+        transforms = contrast(self.transforms)
+        if self.shapes is None:
+            count = transforms.shape[1]
+            variances = np.einsum("ij,ij->i", transforms, transforms) / count
+            degrees: Ints = np.full(len(transforms), count)
+        else:
+            variances, degrees = self.shapes.variances(transforms)
+        return variances, np.minimum(degrees, self.most_degrees), skew.bends(contrast(self.shares), variances)
+
+
+def directions_of(residuals: LossSums, *, serial: bool = True) -> list[Direction]:
+    """One direction for each table of centred sums. `serial=False` takes time to be independent."""
+    return [_direction(table, serial and table is residuals.in_time) for table in residuals.tables]
+
+
+def errors_of(directions: list[Direction], contrast: Contrast) -> Errors:
+    """With time and clusters the variances add, which counts each row's own noise twice."""
+    variances, degrees, bends = map(np.array, zip(*(d.errors(contrast) for d in directions), strict=True))
+    if len(directions) == 1:
+        return Errors(variances, degrees, bends[0])
+    # Third cumulants add too.
+    portions = variances / (variances.sum(axis=0) + 1e-300)
+    return Errors(variances, degrees, (bends * portions**1.5).sum(axis=0))
+
+
+def _direction(residuals: UnitSums, serial: bool) -> Direction:
     groups = _balanced(residuals)
-    count, total = len(groups.weights), groups.weights.sum()
-    leverage = (1 - 1 / count) / np.maximum(total - groups.weights, 1e-12 * total)
-    shares = np.ascontiguousarray(groups.totals.T * leverage)
-    transforms = shares @ cosines(count, min(count - 1, MOST_DEGREES))
-    if serial:
-        transforms = whitened(transforms, count)
-    return Noise(transforms / math.sqrt(transforms.shape[1]), shares)
+    count = len(groups.weights)
+    # A heavy group pulls the mean to itself and hides its own error. The jackknife's 1 / (1 − w)
+    # restores it, and changes nothing when all weigh the same.
+    leverage = (1 - 1 / count) / np.maximum(1 - groups.weights, 1e-12)
+    shares = np.multiply(groups.totals.T, leverage, order="C")
+    df = max(1.0, (groups.weights**_P).sum() ** 2 / (groups.weights ** (2 * _P)).sum() - _Q)
+    if not serial:
+        return Direction(shares, shares @ cosines(count, min(count - 1, MOST_WAVES)), None, df)
+    shapes = shapes_for(count)
+    transforms = shares @ cosines(count, shapes.n_waves)
+    if len(transforms) > 2:
+        # Differences of neighbours, so that an odd model spoils two of them at most.
+        probes = np.arange(1, len(transforms), math.ceil(len(transforms) / _MOST_PROBES))
+        shapes = shapes.informed_by(transforms[probes] - transforms[probes - 1])
+    return Direction(shares, transforms, shapes, df)
 
 
 def _balanced(units: UnitSums) -> UnitSums:
-    share = units.weights / units.weights.sum()
-    target = math.ceil(1.5 / (share @ share))
-    if target >= len(share):
+    """Join light neighbours, so that the number of groups reflects the evidence they hold.
+
+    Weights add up to one, so Kish's effective number of units is 1 / Σ w².
+    """
+    target = math.ceil(_GROUPS_PER_EFFECTIVE_UNIT / (units.weights @ units.weights))
+    if target >= len(units.weights):
         return units
-    slots = ((np.cumsum(share) - share / 2) * target).astype(np.int64)
-    starts = np.flatnonzero(np.diff(slots, prepend=-1))
-    return units.merged(starts if len(starts) > 1 else np.arange(2))
+    slots = ((np.cumsum(units.weights) - units.weights / 2) * target).astype(np.int64)
+    starts = np.flatnonzero(np.diff(np.minimum(slots, target - 1), prepend=-1))
+    return units.merged(starts) if len(starts) > 1 else units

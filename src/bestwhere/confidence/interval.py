@@ -3,10 +3,10 @@
 import math
 
 import numpy as np
+from scipy.special import ndtri
 
 from bestwhere.arrays import Floats
-from bestwhere.confidence import skew, student
-from bestwhere.confidence.calibrated import calibrated_noise
+from bestwhere.confidence.calibrated import SMALLEST_TAIL, Errors, directions_of, errors_of
 from bestwhere.confidence.design import Design
 from bestwhere.confidence.sums import LossSums, sum_losses
 
@@ -33,9 +33,9 @@ def ratio_interval_from_sums(sums: LossSums, *, alpha: float) -> tuple[float, fl
         return ratio, -math.inf, math.inf
     # To first order the ratio errs as the mean of (numerator − ratio · denominator) / mean below.
     contrast = np.array([1.0, -ratio]) * (sums.tables[0].weights.sum() / below)
-    error, bend, df = _error_of(sums, contrast)
-    down, up = skew.stretch(student.critical_value(alpha, df), np.array([bend, -bend])).tolist()
-    return ratio, ratio - down * error, ratio + up * error
+    errors, size = _errors_of_combination(sums, contrast)
+    down, up = errors.margins(alpha)[:, 0].tolist()
+    return ratio, ratio - down * size, ratio + up * size
 
 
 def mean_z(values: Floats, design: Design) -> float:
@@ -44,18 +44,14 @@ def mean_z(values: Floats, design: Design) -> float:
     if sums.shortfall():
         return 0.0
     mean = float(sums.tables[0].means()[0])
-    error, bend, df = _error_of(sums, np.ones(1))
-    if mean == 0 or error == 0:
-        return math.copysign(math.inf, mean) if mean else 0.0
-    t = skew.shrink(abs(mean) / error, bend if mean > 0 else -bend)
-    return math.copysign(student.to_normal(t, df), mean)
+    errors, size = _errors_of_combination(sums, np.sign([mean]))
+    tail = errors.tails(errors.statistics(np.array([abs(mean) / size])))[0]
+    return math.copysign(ndtri(max(tail, SMALLEST_TAIL) / 2), mean)
 
 
-def _error_of(sums: LossSums, contrast: Floats) -> tuple[float, float, int]:
-    """Standard error, Hall's `a` and degrees of freedom of one combination of the means."""
-    against_zero = np.column_stack([np.zeros_like(contrast), contrast])
-    combined = sums.mapped(lambda table: table.occupied().combined(against_zero))
-    size = float(np.abs(combined.tables[0].totals).sum() / combined.tables[0].weights.sum()) or 1.0
-    noise = calibrated_noise(combined.mapped(lambda table: table.centred(size)))
-    error = float(np.linalg.norm(noise.factor[1]))
-    return error * size, skew.bend(noise.shares[1], noise.shares[0], error), noise.factor.shape[1]
+def _errors_of_combination(sums: LossSums, contrast: Floats) -> tuple[Errors, float]:
+    """The error of one combination of the means, and the unit in which it is measured."""
+    combined = sums.mapped(lambda table: table.occupied().combined(contrast[:, None]))
+    size = float(combined.tables[0].magnitudes()[0]) or 1.0
+    directions = directions_of(combined.mapped(lambda table: table.centred(size)))
+    return errors_of(directions, lambda rows: rows), size

@@ -8,7 +8,6 @@ import numpy as np
 from numba import njit
 
 from bestwhere.arrays import Floats, Ints
-from bestwhere.confidence.skew import bend, shrink
 
 
 @njit(cache=True, nogil=True, inline="always")
@@ -24,44 +23,33 @@ def _error_against_average(row_sum: float, total: float, k: int) -> float:
 
 
 @njit(cache=True, nogil=True, error_model="numpy")
-def max_order(means: Floats, errors: Floats, shares: Floats, tie: Floats) -> tuple[Ints, Floats]:
+def max_order(means: Floats, errors: Floats, tie: Floats) -> tuple[Ints, Floats]:
     """The models from the last left to the first removed, and the t that removed each."""
-    n_models, n_units = shares.shape
-    order, statistics = np.arange(n_models), np.zeros(n_models)
-    row_sums, plain, error = np.zeros(n_models), np.zeros(n_models), np.zeros(n_models)
-    share_sums, average = np.zeros(n_units), np.zeros(n_units)
+    n_models = len(means)
+    order, statistics, row_sums = np.arange(n_models), np.zeros(n_models), np.zeros(n_models)
     total, refreshed = 0.0, np.inf
     for k in range(n_models, 1, -1):
         # Subtracting a wild model's terms would leave only rounding: add the rest up afresh.
         if total < 1e-3 * refreshed:
-            row_sums[:], share_sums[:], total = 0.0, 0.0, 0.0
+            total = 0.0
             for i in range(k):
+                row_sums[order[i]] = 0.0
                 for j in range(i):
                     variance = _variance(errors, order[i], order[j])
                     row_sums[order[i]] += variance
                     row_sums[order[j]] += variance
                     total += 2 * variance
-                for unit in range(n_units):
-                    share_sums[unit] += shares[order[i], unit]
             refreshed = total
         centre = slack = 0.0
         for i in range(k):
-            centre += (means[order[i]] - means[order[0]]) / k
-            slack += tie[order[i]] / k
-        worst = k - 1
+            centre += means[order[i]] - means[order[0]]
+            slack += tie[order[i]]
+        centre, slack = centre / k, slack / k
+        worst, largest = k - 1, 0.0
         for i in range(k - 1, -1, -1):
             gap = means[order[i]] - means[order[0]] - centre
-            error[i] = _error_against_average(row_sums[order[i]], total, k)
-            plain[i] = gap / error[i] if gap > slack + tie[order[i]] else 0.0
-            if plain[i] > plain[worst]:
-                worst = i
-        for unit in range(n_units):
-            average[unit] = share_sums[unit] / k
-        first, largest = worst, 0.0
-        for step in range(k + 1):
-            i = step - 1 if step else first
-            if plain[i] > largest:
-                t = shrink(plain[i], bend(shares[order[i]], average, error[i]))
+            if gap > slack + tie[order[i]]:
+                t = gap / _error_against_average(row_sums[order[i]], total, k)
                 if t > largest:
                     worst, largest = i, t
         removed = order[worst]
@@ -72,8 +60,6 @@ def max_order(means: Floats, errors: Floats, shares: Floats, tie: Floats) -> tup
         for i in range(k - 1):
             row_sums[order[i]] -= _variance(errors, order[i], removed)
             total += row_sums[order[i]]
-        for unit in range(n_units):
-            share_sums[unit] -= shares[removed, unit]
     return order, statistics
 
 

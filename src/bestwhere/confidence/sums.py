@@ -10,7 +10,7 @@ from bestwhere.arrays import Floats, Ints
 from bestwhere.confidence.design import Design
 
 # More units than this would not narrow an interval by even one per cent.
-MOST_UNITS = 512
+MOST_UNITS = 1024
 # One of two equal models wins all of five rows in one sample out of 16.
 FEWEST_ROWS = 6
 
@@ -30,6 +30,9 @@ class UnitSums:
 
     def means(self) -> Floats:
         return self.totals.sum(axis=0) / self.weights.sum()
+
+    def magnitudes(self) -> Floats:
+        return np.abs(self.totals).sum(axis=0) / self.weights.sum()
 
     def combined(self, contrasts: Floats) -> "UnitSums":
         return UnitSums(self.totals @ contrasts, self.weights)

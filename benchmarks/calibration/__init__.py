@@ -1,0 +1,1 @@
+"""Simulations that check each stated confidence level."""

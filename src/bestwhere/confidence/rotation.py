@@ -1,0 +1,108 @@
+"""Elimination with calibrated standard errors, held against random rotations.
+
+Each comparison gets its own t test. What is left is to allow for making many, correlated as they
+are. If the ν columns of a factor F are independent normal vectors, any rotation of them is as likely
+as they are, and along a random direction u the cosines
+
+    r_ij = u'(F_i − F_j) / ‖F_i − F_j‖,    r² ~ Beta(½, (ν − 1)/2),
+
+vary together as t statistics with separate standard errors do. Their p-values are the reference for
+the observed ones.
+"""
+
+from functools import lru_cache
+
+import numpy as np
+from scipy.special import betaincc, betainccinv
+
+from bestwhere.arrays import Floats, Ints, Seed
+from bestwhere.confidence.calibrated import SMALLEST_TAIL, Direction, Errors, errors_of
+from bestwhere.confidence.elimination import Elimination, conclude, resampled_pvalues
+from bestwhere.confidence.max_statistic import max_order
+from bestwhere.confidence.pairs import pair_errors
+
+# In fewer dimensions, unrelated pairs look alike and the rotations undercount the comparisons.
+_FEWEST_DIMENSIONS = 5
+
+
+def by_rotation(
+    means: Floats,
+    tie: Floats,
+    directions: list[Direction],
+    statistic: str,
+    alpha: float,
+    n_resamples: int,
+    rng: Seed,
+) -> Elimination:
+    count = len(means)
+    factor = np.concatenate([direction.factor() for direction in directions], axis=1)
+    errors, _, rivals = pair_errors(factor, means, tie)
+    if statistic == "range":
+        to_first, observed, tails = _against_rivals(means, tie, directions, rivals)
+        order = np.argsort(-tails, kind="stable")
+        observed, tails = observed[order], tails[order]
+    else:
+        order, plain = max_order(means, errors, tie)
+        to_first = errors_of(directions, lambda rows: rows - rows[0])
+        observed, tails = _against_average(means, directions, order, plain > 0)
+
+    dimensions = factor.shape[1]
+    if count <= 2 or dimensions < _FEWEST_DIMENSIONS:
+        # Bonferroni's bound, which is exact for two models.
+        left = np.arange(1, count + 1)
+        pairs = np.maximum(left * (left - 1) / 2, 1)
+        steps = np.minimum(1, tails * (pairs if statistic == "range" else np.maximum(left / 2, 1)))
+        tail = alpha / pairs[-1]
+    else:
+        # Sets for thousands of small groups would spend most of their time redrawing directions.
+        repeatable = isinstance(rng, int) and dimensions * n_resamples <= 1 << 17
+        draw = _remembered_directions if repeatable else _random_directions
+        draws = draw(dimensions, n_resamples, rng) @ factor[order].T
+        shape = (0.5, (dimensions - 1) / 2)
+        cosines = np.sqrt(betainccinv(*shape, np.maximum(tails, SMALLEST_TAIL)))
+        steps, critical = resampled_pvalues(draws, errors, order, cosines, statistic, alpha)
+        tail = float(betaincc(*shape, min(critical**2, 1.0)))
+    degrees = np.sort(to_first.degrees.min(axis=0)[1:count])
+    typical = int(degrees[(len(degrees) - 1) // 2]) if len(degrees) else None
+    return conclude(order, steps, observed, to_first.margins(tail)[:, :count], typical)
+
+
+def _against_rivals(
+    means: Floats, tie: Floats, directions: list[Direction], rivals: Ints
+) -> tuple[Errors, Floats, Floats]:
+    """Each model's strongest t and its tail, against the two best models and its own `rivals`.
+
+    Trying only these can but keep a model in. The errors start with those against the best.
+    """
+    count = len(means)
+    models = np.arange(count)
+    others = np.array([np.zeros_like(rivals), np.minimum(models, 1), rivals])
+    errors = errors_of(directions, lambda rows: (rows - rows[others]).reshape(3 * count, -1))
+    gaps = means - means[others]
+    t = errors.statistics(np.where(gaps > tie + tie[others], gaps, 0.0).ravel())
+    tails = errors.tails(t)
+    strongest = tails.reshape(3, count).argmin(axis=0) * count + models
+    return errors, t[strongest], tails[strongest]
+
+
+def _against_average(
+    means: Floats, directions: list[Direction], order: Ints, behind: Floats
+) -> tuple[Floats, Floats]:
+    """t and its tail for each model in `order`, against the average of it and those before it."""
+    left = np.arange(1, len(order) + 1)[:, None]
+
+    def contrast(rows: Floats) -> Floats:
+        ordered = rows[order]
+        return ordered - np.cumsum(ordered, axis=0) / left
+
+    errors = errors_of(directions, contrast)
+    t = errors.statistics(np.where(behind, np.abs(contrast(means[:, None])[:, 0]), 0.0))
+    return t, errors.tails(t)
+
+
+def _random_directions(dimensions: int, count: int, rng: Seed) -> Floats:
+    normals = np.random.default_rng(rng).standard_normal((count, dimensions))
+    return normals / np.sqrt(np.einsum("ij,ij->i", normals, normals))[:, None]
+
+
+_remembered_directions = lru_cache(maxsize=64)(_random_directions)
