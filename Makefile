@@ -6,7 +6,7 @@ BIN := $(VENV)/bin
 
 demo: $(VENV)/.core
 	$(BIN)/bestwhere compare examples/temperatures.csv --actual actual \
-		--models persistence,yesterday,daily_cycle,week_mean \
+		--models persistence,yesterday,same_change,week_mean \
 		--features horizon,hour,origin --time issued --loss absolute
 
 test: $(VENV)/.dev

@@ -5,6 +5,7 @@ from bestwhere.errors import InputError
 LIMITS = {
     "models": 20_000,
     "features": 2_000,
+    "features × models": 200_000,
     "categories": 10_000_000,
     "groups": 1_000_000,
     "resamples": 1_000_000,

@@ -6,7 +6,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from bestwhere.arrays import Bools, Floats, Name
+from bestwhere.arrays import Bools, Floats, Ints, Name
 from bestwhere.errors import InputError, check_choice
 
 LossFunction: TypeAlias = Callable[[Any, Any], Any]
@@ -102,6 +102,8 @@ def get_loss(loss: str | LossFunction, quantile: float | None = None) -> Loss:
         raise InputError('`quantile=` belongs to the pinball loss. Add `loss="pinball"`.')
     if callable(loss):
         return Loss("custom", custom=loss)
+    if loss == "accuracy":
+        raise InputError('Accuracy is a score, not a loss. Use its complement, `loss="zero_one"`.')
     check_choice("loss", loss, LOSS_NAMES)
     if loss == "pinball" and not (quantile is not None and 0 < quantile < 1):
         raise InputError(
@@ -116,7 +118,7 @@ def loss_matrix(
     actual: Floats,
     predictions: Floats,
     names: Sequence[Name],
-    row_numbers: Sequence[int] | None = None,
+    row_numbers: Ints | None = None,
 ) -> Floats:
     """Losses of shape (n, m) for predictions of shape (n, m) or (n, m, n_classes).
 

@@ -1,8 +1,11 @@
 """Independent work, through joblib so that `n_jobs` and its Dask back end both apply."""
 
+import os
 from collections.abc import Callable, Sequence
+from numbers import Integral
 from typing import Literal, TypeVar
 
+from bestwhere.errors import InputError
 from bestwhere.progress import track
 
 T = TypeVar("T")
@@ -25,3 +28,12 @@ def run_each(
 
     pool = Parallel(n_jobs=n_jobs, prefer=prefer, return_as="generator")
     return list(track(pool(delayed(work)(item) for item in items), description, len(items)))
+
+
+def thread_count(n_jobs: int | None) -> int:
+    """`n_jobs` for compiled work: by default every core, or as many as Numba is told to use."""
+    if n_jobs is None:
+        return int(os.environ.get("NUMBA_NUM_THREADS", -1))
+    if not isinstance(n_jobs, Integral) or n_jobs == 0:
+        raise InputError(f"`n_jobs=` must be a number of workers, or -1 for all, not {n_jobs!r}.")
+    return n_jobs

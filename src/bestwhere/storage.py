@@ -4,8 +4,9 @@ import json
 import os
 import shutil
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from contextlib import contextmanager
+from numbers import Integral
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -54,6 +55,11 @@ def read_state(path: PathLike) -> tuple[str, State]:
             f"{FORMAT_VERSION}. Upgrade bestwhere to open it."
         )
     return kind, state
+
+
+def plain_name(name: Hashable) -> str | int:
+    """A model's name as JSON can show it, as a key or a value."""
+    return int(name) if isinstance(name, Integral) and not isinstance(name, bool) else str(name)
 
 
 def damaged(path: PathLike) -> InputError:

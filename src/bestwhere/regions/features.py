@@ -19,6 +19,8 @@ class Feature:
     categories: tuple[str, ...] = ()
     # Whether the dates came with a time zone, and so are held as instants in UTC.
     in_utc: bool = False
+    # Whether the numbers came as integers, which SQL can compare as they stand.
+    is_whole: bool = False
 
     @property
     def is_ordered(self) -> bool:
@@ -45,3 +47,9 @@ class Features:
 
     def take(self, rows: Ints) -> "Features":
         return replace(self, n_rows=len(rows), rows=rows if self.rows is None else self.rows[rows])
+
+    def joined(self, other: "Features") -> "Features":
+        """These features, then those of `other`, for the same rows."""
+        columns = {index: self.column(index) for index in self.columns}
+        columns |= {len(self.schema) + index: other.column(index) for index in other.columns}
+        return Features(self.schema + other.schema, columns, self.n_rows)

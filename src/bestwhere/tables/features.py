@@ -20,7 +20,7 @@ def read_features(table: Table, names: Sequence[Name]) -> Features:
     schema, columns = [], []
     for name in names:
         series = table.column(name)
-        if series.dtype.is_integer() and table.is_categorical(name):
+        if series.dtype.is_integer() and (table.is_categorical(name) or _is_long_code(series)):
             series = series.cast(pl.String)
         schema.append(_describe(name, series))
         columns.append(_encode(schema[-1], series))
@@ -49,13 +49,18 @@ def match_features(
     return Features(schema, columns, table.n_rows)
 
 
+def _is_long_code(integers: pl.Series) -> bool:
+    """Past 2⁵³ an integer is an identifier, and a float would confuse it with its neighbours."""
+    return integers.cast(pl.Float64).abs().ge(2.0**53).any()
+
+
 def _describe(name: Name, series: pl.Series) -> Feature:
     if series.dtype == pl.Boolean:
         return Feature(name, "boolean", ("false", "true"))
     if series.dtype in (pl.Date, pl.Datetime):
         return Feature(name, "date", in_utc=getattr(series.dtype, "time_zone", None) is not None)
     if series.dtype.is_numeric() or series.dtype == pl.Null:
-        return Feature(name, "number")
+        return Feature(name, "number", is_whole=series.dtype.is_integer())
     if not is_text(series):
         raise InputError(
             f"Feature {name!r} holds {series.dtype}. Convert it to numbers, text or dates."

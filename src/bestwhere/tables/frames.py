@@ -108,8 +108,8 @@ def _from_pandas(values: Any, pandas: Any) -> "pl.Series":
         values = values.astype("string")
     try:
         return pl.Series(pl.from_pandas(values))
-    except (ImportError, TypeError, ValueError):
-        # Polars goes through PyArrow, which is optional and refuses columns of mixed types.
+    except (TypeError, ValueError):
+        # Polars goes through PyArrow, which refuses columns of mixed types.
         return _from_objects(values.to_numpy(dtype=object, na_value=None).tolist())
 
 

@@ -1,0 +1,176 @@
+"""A comparison in words."""
+
+import math
+
+from bestwhere.comparison.result import Comparison
+from bestwhere.regions.findings import Region
+from bestwhere.regions.groups import GroupMap
+from bestwhere.report.summaries import confidence_set
+from bestwhere.report.summary import Grid, Summary, level, number, percent, spoken
+
+_MOST_REGIONS = 40
+_MOST_RULES_IN_ANSWER = 3
+_LOSS_WORDS = {
+    "squared": "squared error",
+    "absolute": "absolute error",
+    "percentage": "percentage error",
+    "smape": "sMAPE",
+    "qlike": "QLIKE",
+    "poisson": "Poisson deviance",
+    "brier": "Brier score",
+    "zero_one": "error rate",
+    "pinball": "pinball loss",
+    "log": "log loss",
+    "custom": "loss",
+}
+
+
+def summarise(result: Comparison) -> Summary:
+    grids = []
+    if len(result.regions) > 1:
+        grids.append(_regions(result))
+    if result.strategy != "map" or _switches(result):
+        grids.append(_gain(result))
+    title = f"Overall, by mean {measure(result)} on {result.overall.n:,} rows"
+    return Summary(
+        title="Which model to use where",
+        answer=_answer(result),
+        grids=(*grids, confidence_set.grid(result.overall, title)),
+        cautions=result.cautions,
+        method=(*_method(result), *confidence_set.method(result.overall)),
+        call=result.call,
+    )
+
+
+def measure(result: Comparison) -> str:
+    """What the models were compared on, as a noun."""
+    return _LOSS_WORDS.get(result.loss, result.loss)
+
+
+def _switches(result: Comparison) -> bool:
+    return any(region.model != result.overall.best for region in result.regions)
+
+
+def _is_given(result: Comparison) -> bool:
+    return isinstance(result.router.region_map, GroupMap)
+
+
+def _answer(result: Comparison) -> str:
+    if result.strategy == "map" and not _switches(result):
+        return _one_model(result)
+    advice = {
+        "map": _map_advice(result),
+        "pick": "Pick a model row by row.",
+        "blend": "Blend the models.",
+    }
+    gain, best = result.gain, result.overall.best
+    verb = "raises" if result.overall.higher_is_better else "cuts"
+    interval = f"{level(result.overall.alpha)} interval {percent(gain.low)} to {percent(gain.high)}"
+    if not math.isfinite(gain.low):
+        interval = "too few independent rows for an interval"
+    if gain.low > 0:
+        return (
+            f"{advice[result.strategy]} On unseen rows that {verb} the {measure(result)} by "
+            f"{percent(gain.estimate)} ({interval}) compared with using {best} everywhere."
+        )
+    if gain.estimate > 0:
+        return (
+            f"{advice[result.strategy]} That may be no better than using {best} everywhere: on "
+            f"unseen rows it {verb} the {measure(result)} by {percent(gain.estimate)} ({interval})."
+        )
+    return (
+        f"Use {best} everywhere. On unseen rows, the {result.strategy} strategy did no better: "
+        f"it saved {percent(gain.estimate)} of the {measure(result)} ({interval})."
+    )
+
+
+def _one_model(result: Comparison) -> str:
+    overall = result.overall
+    if len(overall.names) == 1:
+        return confidence_set.answer(overall)
+    sure, others = f"{level(overall.alpha)} confidence", overall.included[1:]
+    standing = f"It is the best of the {len(overall.names):,} models, with {sure}"
+    if others:
+        standing = f"It leads, though {spoken(others)} could be as good ({sure})"
+    if not result.router.schema:
+        return f"Use {overall.best}. {standing}."
+    where = "between groups" if _is_given(result) else "by the features given"
+    return f"Use {overall.best} everywhere. {standing}, and switching {where} showed no gain."
+
+
+def _map_advice(result: Comparison) -> str:
+    best, regions = result.overall.best, result.regions
+    default = best if _is_given(result) else regions[-1].model
+    exceptions = [region for region in regions if region.model != default]
+    if len(exceptions) > _MOST_RULES_IN_ANSWER or any(len(r.rule) > 70 for r in exceptions):
+        used = list(dict.fromkeys(region.model for region in regions))
+        return f"Switch between {spoken(used)} as the table of regions says."
+    parts = [f"{region.model} where {region.rule}" for region in exceptions]
+    return f"Use {', '.join(parts)}, and {default} elsewhere."
+
+
+def _regions(result: Comparison) -> Grid:
+    regions = list(result.regions)
+    notes = [f"The {level(result.overall.alpha)} level holds in each region, not in all at once."]
+    if not _is_given(result):
+        notes.append("The rows checked had no part in choosing the regions.")
+    if result.strategy != "map":
+        notes.append(f"The regions describe the models; {result.strategy} does not use them.")
+    if len(regions) > _MOST_REGIONS:
+        notes.append(f"These are the largest of {len(regions):,}; --json or to_dict() has all.")
+        regions = sorted(regions, key=lambda region: -region.n)[:_MOST_REGIONS]
+
+    def cells(region: Region) -> tuple[str, ...]:
+        found = region.confidence_set
+        tied = "all" if len(found.included) == len(found.names) > 2 else spoken(found.included, 4)
+        checked = () if _is_given(result) else (f"{found.n:,}",)
+        return (region.rule, str(region.model), tied, f"{region.n:,}", *checked)
+
+    header = ("Where", "Use", "Could be best", "Rows", *([] if _is_given(result) else ["Checked"]))
+    return Grid(
+        "Regions", header, tuple(map(cells, regions)), "lllrr"[: len(header)], " ".join(notes)
+    )
+
+
+def _gain(result: Comparison) -> Grid:
+    gain = result.gain
+    names = {"map": "Each region's model", "pick": "Pick row by row", "blend": "Blend"}
+    options = [
+        (names[result.strategy], gain.loss),
+        (f"Best single model ({gain.baseline})", gain.single_loss),
+        *([] if gain.average_loss is None else [("Average of all models", gain.average_loss)]),
+    ]
+    header = ("Strategy", f"Mean {measure(result)}")
+    rows = tuple((name, number(value)) for name, value in options)
+    return Grid(f"On {gain.n:,} unseen rows", header, rows, "lr")
+
+
+def _method(result: Comparison) -> list[str]:
+    split = (
+        "The split follows time if a time column was given, keeps clusters whole, and otherwise "
+        "keeps neighbouring rows together."
+    )
+    paragraphs = []
+    if _is_given(result):
+        paragraphs.append(
+            "The regions are groups that were given, so each one's confidence set uses all its "
+            "rows. A group uses its own leading model if doing so gains under cross-validation, "
+            f"and the best model overall otherwise. {split}"
+        )
+    elif result.router.schema:
+        paragraphs.append(
+            "Regions were searched for on part of the rows, each using the model with the least "
+            "loss in it (Model of Models: Figini, Uberti and Torrente). They are kept only if they "
+            "gain on rows that did not choose them. Their confidence sets and the gain come from "
+            f"rows held out from the search. {split}"
+        )
+    if result.strategy != "map":
+        nearest = (
+            ", and the model nearest that blend is picked" if result.strategy == "pick" else ""
+        )
+        paragraphs.append(
+            "The models are weighed row by row, with weights that sum to one and are learned from "
+            f"the features and the predictions{nearest}. The gain was measured on rows held out "
+            "from a first fit; the weights in use were then fitted to all rows."
+        )
+    return paragraphs
