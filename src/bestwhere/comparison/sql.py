@@ -15,7 +15,7 @@ def case_expression(router: Router) -> str:
     region_map, schema = router.region_map, router.schema
     if router.blender or router.labeller or not isinstance(region_map, RuleMap | GroupMap):
         raise InputError(
-            'Only a readable map can be written as SQL. Use `strategy="map"` with the tree or `by=`.'
+            'Only a readable map can become SQL. Use `strategy="map"` with the tree or `by=`.'
         )
     if isinstance(region_map, GroupMap):
         branches = _group_branches(region_map, schema)
