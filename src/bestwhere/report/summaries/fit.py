@@ -1,0 +1,133 @@
+"""One fitted family, in words."""
+
+import math
+
+from bestwhere.distributions.family import SetAside
+from bestwhere.distributions.result import Fit
+from bestwhere.distributions.sample import Power
+from bestwhere.distributions.search import CONVERGED, NO_MAXIMUM
+from bestwhere.report.summary import Grid, Summary, level, number
+
+_PROBABILITIES = (0.5, 0.9, 0.99, 0.999)
+
+
+def summarise(result: Fit) -> Summary:
+    parameters = Grid(
+        "Parameters" if result.bias is None else "Parameters of the population",
+        ("Parameter", "Estimate", "Standard error"),
+        tuple(
+            (
+                name,
+                number(value, 6),
+                "fixed" if name in result.fixed else number(result.stderr[name]),
+            )
+            for name, value in result.params.items()
+        ),
+        "lrr",
+        f"Log-likelihood {result.loglik:,.3f}, AIC {result.aic:,.1f}, BIC {result.bic:,.1f}.",
+    )
+    answer, grids = _opening(result), [parameters]
+    try:
+        found = result.quantile(_PROBABILITIES)
+    except SetAside:
+        # A user's family without a distribution function has no quantiles.
+        pass
+    else:
+        cells = [
+            tuple(map(number, row))
+            for row in zip(found.estimate, found.low, found.high, strict=True)
+        ]
+        whose = "the population's values" if result.bias is not None else "values"
+        if result.score == "conditional" and _where(result):
+            whose += _where(result)
+        estimate, low, high = cells[_PROBABILITIES.index(0.99)]
+        answer += (
+            f" If that family is right, 99% of {whose} are at most {estimate} "
+            f"({level(result.alpha)} interval {low} to {high})."
+        )
+        rows = tuple((f"{100 * q:g}%", *row) for q, row in zip(_PROBABILITIES, cells, strict=True))
+        note = "The intervals assume this family. `compare_distributions` tests it against others."
+        header = ("Quantile", "Estimate", "Low", "High")
+        grids.append(Grid(f"Quantiles of {whose}", header, rows, "lrrr", note))
+    return Summary(
+        f"Fit of {result.family}",
+        answer,
+        tuple(grids),
+        result.cautions,
+        _method(result),
+        _call(result),
+    )
+
+
+def _where(result: Fit) -> str:
+    low, high = result.region
+    if math.isinf(low):
+        return "" if math.isinf(high) else f" up to {number(high)}"
+    start = f" {'above' if result.open_low else 'from'} {number(low)}"
+    return (
+        start + ("" if result.open_low else " up")
+        if math.isinf(high)
+        else f"{start} to {number(high)}"
+    )
+
+
+def _opening(result: Fit) -> str:
+    if result.score == "censored":
+        rows = f"{result.n - result.n_outside:,} values{_where(result)}"
+        rows += f" and the count of {result.n_outside:,} outside" if result.n_outside else ""
+    else:
+        rows = f"{result.n:,} values{_where(result)}"
+        rows += f", leaving out {result.n_outside:,} outside that range" if result.n_outside else ""
+    text = f"Fitted {result.family} to {rows}"
+    if result.status == NO_MAXIMUM:
+        text += "; it has no interior maximum, so its parameters mean little"
+    elif result.status != CONVERGED:
+        text += ", but the search did not converge"
+    if result.bias is not None:
+        text += ". The results describe the population, not the biased sample"
+    return text + "."
+
+
+def _method(result: Fit) -> tuple[str, ...]:
+    fitted = ["Parameters are maximum-likelihood estimates, named as in SciPy."]
+    if _where(result) and result.score == "conditional":
+        fitted.append("The density is rescaled to the region, so truncation does not bias the fit.")
+    elif _where(result):
+        fitted.append("Each row outside the region contributes the probability of lying outside.")
+    if result.bias is not None:
+        fitted.append(
+            "The likelihood allows for values having been sampled in proportion to the bias; "
+            "`sample_distribution` is the distribution of the values as recorded."
+        )
+    if "censored" in result.features:
+        fitted.append("A censored row contributes the probability of its interval.")
+    if "focus" in result.features:
+        fitted.append("Each row's score is weighted by the focus.")
+    robust = {"weights", "focus"} & set(result.features)
+    source = "the sandwich formula" if robust else "the observed information"
+    errors = (
+        f"Standard errors come from {source}. A quantile's interval holds every value that a "
+        "likelihood-ratio test does not reject. Both take the rows to be independent."
+    )
+    return " ".join(fitted), errors
+
+
+def _call(result: Fit) -> str:
+    options = []
+    if _where(result):
+        low, high = (end if math.isfinite(end) else None for end in result.region)
+        options.append(f"region=({low}, {high})")
+    if result.score != "conditional":
+        options.append(f'score="{result.score}"')
+    if result.bias is not None:
+        power = result.bias.k if isinstance(result.bias, Power) else "bias"
+        options.append('bias="length"' if power == 1 else f"bias={power}")
+    options += [f"{name}={name}" for name in result.features]
+    fixed: dict[str, float | None] = {name: result.params[name] for name in result.fixed}
+    if "loc" in result.params and "loc" not in fixed and result.untruncated.family.support[0] == 0:
+        fixed["loc"] = None
+    if fixed:
+        options.append(f"fixed={fixed}")
+    if result.alpha != 0.05:
+        options.append(f"alpha={result.alpha}")
+    return f"bw.fit({', '.join(['x', repr(result.family), *options])})"
