@@ -18,7 +18,7 @@ Contrast = Callable[[Floats], Floats]
 SMALLEST_TAIL = 1e-100
 _GROUPS_PER_EFFECTIVE_UNIT = 1.5
 _MOST_PROBES = 32
-_P=1.0
+_P=1.1
 _Q=1.0
 
 
@@ -37,7 +37,7 @@ class Errors:
 
     def statistics(self, gaps: Floats) -> Floats:
         """t for gaps ≥ 0, after the allowance for skew."""
-        return skew.shrink(gaps / np.maximum(self.standard, gaps * 1e-100 + 1e-300), self.bends)
+        return skew.shrink(gaps / np.maximum(self.standard, gaps * 1e-100 + 1e-300), self.bends[0])
 
     def tails(self, t: Floats) -> Floats:
         """The two-sided p-value of each t."""
@@ -54,7 +54,7 @@ class Errors:
     def margins(self, tail: float) -> Floats:
         """How far below and above its estimate each two-sided interval of this level reaches."""
         critical = self._critical(max(tail, SMALLEST_TAIL))
-        return self.standard * skew.stretch(critical, np.array([self.bends, -self.bends]))
+        return self.standard * skew.stretch(critical, self.bends)
 
     def _critical(self, tail: Floats | float) -> Floats:
         """Banerjee's (1961) value, which is safe whichever variance dominates in truth."""
@@ -105,7 +105,7 @@ def errors_of(directions: list[Direction], contrast: Contrast) -> Errors:
         return Errors(variances, degrees, bends[0])
     # Third cumulants add too.
     portions = variances / (variances.sum(axis=0) + 1e-300)
-    return Errors(variances, degrees, (bends * portions**1.5).sum(axis=0))
+    return Errors(variances, degrees, (bends * portions[:, None] ** 1.5).sum(axis=0))
 
 
 def _direction(residuals: UnitSums, serial: bool) -> Direction:

@@ -12,7 +12,8 @@ import numpy as np
 
 from bestwhere.arrays import Floats
 
-_MARGIN = 2.0
+_MARGIN = 1.0
+_DOUBT = 1.75
 _LARGEST_BEND = 0.4
 
 
@@ -22,10 +23,13 @@ def bends(shares: Floats, variances: Floats) -> Floats:
     Dependence leaves fewer independent units, in the ratio of Σ shares² to the mean's variance.
     """
     squared = np.square(shares)
-    squares = squared.sum(axis=1) + 1e-300
-    cubes = np.einsum("ij,ij->i", squared, shares)
-    skewness = cubes / squares * np.sqrt(np.maximum(squares, variances)) / squares
-    return np.minimum(np.maximum(-_MARGIN / 3 * skewness, -_LARGEST_BEND), _LARGEST_BEND)
+    squares = squared.sum(axis=1) + 1e-200
+    cubed = np.multiply(squared, shares / squares[:, None] ** 1.5, out=squared)
+    skewness = cubed.sum(axis=1)
+    # The part of its standard error that is due to heavy tails: normal ones have E z⁶ = 15.
+    doubt = np.sqrt(np.maximum(np.einsum("ij,ij->i", cubed, cubed) - 15 / shares.shape[1] ** 2, 0))
+    scale = _MARGIN / 3 * np.sqrt(np.maximum(1, variances / squares))
+    return np.minimum(scale * (_DOUBT * doubt + np.array([-skewness, skewness])), _LARGEST_BEND)
 
 
 def shrink(t: Floats, a: Floats) -> Floats:

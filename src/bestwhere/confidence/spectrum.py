@@ -22,13 +22,14 @@ _FEWEST_DEGREES = 3
 _DEGREES_FACTOR = 0.75
 _KNEES = np.geomspace(0.7, 400, 24)
 _FLOORS = np.array([0, 0.01, 0.025, 0.05, 0.1, 0.2, 0.4])
-_FLAT_PRIOR = 0.4
+_FLAT_PRIOR = 0.55
+_POWER=1.1
 # A wave is used while its correction is below this, and known to within this on the log scale.
 _LARGEST_CORRECTION = 12.0
 _LARGEST_DOUBT = 0.5
 # The prior chance that one series does not share the shape of the others.
 _OUTLIER_CHANCE = 0.2
-_OWN = 0.3
+_OWN = 0.6
 
 
 @dataclass(frozen=True, eq=False)
@@ -100,7 +101,7 @@ def shapes_for(n_units: int) -> Shapes:
     sloping = (_FLOORS[:, None] + (1 - _FLOORS[:, None]) * decay).reshape(-1, len(waves))
     corrections = np.vstack([np.ones(len(waves)), 1 / sloping])
     logs = np.log(corrections)
-    moments = np.hstack([corrections[:, :degrees], logs[:, :degrees], logs[:, :degrees] ** 2])
+    moments = np.hstack([corrections[:, :degrees] ** _POWER, logs[:, :degrees], logs[:, :degrees] ** 2])
     prior = np.append(_FLAT_PRIOR, np.full(len(sloping), (1 - _FLAT_PRIOR) / len(sloping)))
     return Shapes(corrections, moments, logs.sum(axis=1) / 2, prior)
 
