@@ -71,5 +71,5 @@ def test_patterns_expand_in_table_order_and_pass_over_other_roles():
     assert match_models(["pred_a", "PRED_*", 7], names) == ["pred_a", "pred_b", 7]
     assert match_models(["ar[1]"], names) == ["ar[1]"]
     assert match_models(["*"], names, exclude=["y", "ar1"]) == ["pred_b", "pred_a", "ar[1]"]
-    with pytest.raises(InputError, match="No model matches 'x"):
+    with pytest.raises(InputError, match="Nothing matches 'x"):
         match_models(["x*"], names)

@@ -53,7 +53,11 @@ def interpret(cells: pl.Series, kind: Kind | None, conventions: Conventions) -> 
     if likely != kind and likely == "number" and _are_codes(filled):
         return text
     if values.null_count() == filled.null_count():
-        return values
+        # Versions 1.1 and 1.10 are one number and two names.
+        merged = (
+            kind == "label" and values.dtype.is_float() and values.n_unique() < filled.n_unique()
+        )
+        return text if merged else values
 
     strays = filled.filter(values.is_null()).drop_nulls()
     if kind == "label" or (kind is None and _are_categories(filled, strays)):

@@ -152,7 +152,7 @@ def open_table(
         encoding=encoding or "utf_8",
         decimal=decimal,
         dates=dates,
-        check_totals=source.check_totals and footer is None,
+        check_totals=source.is_grid and footer is None,
     )
 
 

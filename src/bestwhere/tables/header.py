@@ -55,9 +55,10 @@ def find_header(rows: Iterable[Sequence[str]], wanted: Sequence[str]) -> int | N
     found: list[int] = []
     for cells in rows:
         seen.append(cells)
-        found.append(count_found(cells, wanted))
-        if found[-1] == len(wanted) > 1:
+        matches = list(map(Names(cells).matching, wanted)) if wanted else []
+        if all(matches) and sum(map(len, matches)) > 1:
             return len(seen) - 1
+        found.append(sum(map(bool, matches)))
 
     widths = {position: width for position, cells in enumerate(seen) if (width := _width(cells))}
     if not widths:

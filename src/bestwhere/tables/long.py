@@ -19,6 +19,10 @@ if TYPE_CHECKING:
 _MOST_CELLS_PER_ROW = 20
 
 
+class LongTableError(InputError):
+    """The rows it speaks of are the long table's. Those of later errors are the wide one's."""
+
+
 def match_models(
     asked: Sequence[Name], available: Sequence[Name], exclude: Collection[Name] = ()
 ) -> list[Name]:
@@ -40,7 +44,7 @@ def match_models(
             continue
         found = [candidates[place] for place in names.matching(str(name))]
         if not found:
-            raise InputError(f"No model matches {name!r}. Choose from {listing(candidates)}.")
+            raise InputError(f"Nothing matches {name!r}. Choose from {listing(candidates)}.")
         models += [model for model in found if model not in taken]
         taken.update(found)
     return models
@@ -67,10 +71,12 @@ def widen(
     kept = list(dict.fromkeys([*keys, *carry]))
     table.require([model_column, value, *kept])
     if not keys:
-        raise InputError("Name the columns that identify an item, such as its id, with `item=`.")
+        raise LongTableError(
+            "Name the columns that identify an item, such as its id, with `item=`."
+        )
     for name in (model_column, value):
         if name in kept or model_column == value:
-            raise InputError(f"Column {name!r} is given two roles. Give each its own column.")
+            raise LongTableError(f"Column {name!r} is given two roles. Give each its own column.")
 
     labels = as_labels(table.column(model_column)).cast(pl.String)
     chosen = _choose_models(labels, models, kept)
@@ -85,7 +91,7 @@ def widen(
         return ", ".join(f"{name} = {frame[name][int(row)]}" for name in key_names[:6])
 
     if len(firsts) * len(chosen) > _MOST_CELLS_PER_ROW * len(rows):
-        raise InputError(
+        raise LongTableError(
             f"Hardly any item, such as {describe(firsts[0])}, has a row for every model. "
             "Give `item=` only columns that the models' rows share."
         )
@@ -93,14 +99,14 @@ def widen(
     places = np.full((len(chosen), len(firsts)), -1)
     places[codes[rows], items] = rows
     for row in rows[places[codes[rows], items] != rows][:1]:
-        raise InputError(
+        raise LongTableError(
             f"Model {chosen[codes[row]]!r} has more than one row for {describe(row)}, the first "
             f"being row {row}. Add the column that tells them apart to `item=`, or keep one."
         )
     if not allow_gaps and (places < 0).any():
         model = int((places < 0).any(axis=1).argmax())
         gaps = firsts[places[model] < 0]
-        raise InputError(
+        raise LongTableError(
             f"Model {chosen[model]!r} has no row for {len(gaps):,} of {len(firsts):,} items, such "
             f"as {describe(gaps[0])}. Add them, leave the model out of `models=`, or drop those "
             'items for every model with `missing="drop"`.'
@@ -108,7 +114,7 @@ def widen(
     for column in frame.drop(key_names):
         differs = column.gather(rows).ne_missing(column.gather(firsts[items]))
         for row in rows[differs.to_numpy()][:1]:
-            raise InputError(
+            raise LongTableError(
                 f"Column {column.name!r} differs between the rows for {describe(row)}, as in row "
                 f"{row}. It must describe the item, not the model: correct it or leave it out."
             )
@@ -126,9 +132,9 @@ def _choose_models(
 ) -> list[str]:
     if labels.has_nulls():
         row = labels.is_null().arg_true()[0]
-        raise InputError(f"Column {labels.name!r} names no model in row {row}. Fill it in.")
+        raise LongTableError(f"Column {labels.name!r} names no model in row {row}. Fill it in.")
     if labels.is_empty():
-        raise InputError("The table has no rows. Give one for each item and model.")
+        raise LongTableError("The table has no rows. Give one for each item and model.")
     present = labels.unique(maintain_order=True).to_list()
     asked = present if models is None else match_models([str(name) for name in models], present)
     chosen = [str(name) for name in dict.fromkeys(asked)]
@@ -136,9 +142,9 @@ def _choose_models(
     known = set(present)
     for name in chosen:
         if name not in known:
-            raise InputError(f"No row is for model {name!r}. {suggestion(name, present)}")
+            raise LongTableError(f"No row is for model {name!r}. {suggestion(name, present)}")
         if name in kept:
-            raise InputError(f"{name!r} names both a model and a column. Rename one of them.")
+            raise LongTableError(f"{name!r} names both a model and a column. Rename one of them.")
     return chosen
 
 

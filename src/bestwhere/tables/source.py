@@ -36,6 +36,8 @@ class Source:
     implied_mark: str | None = None
     decimal: str | None = None
     dates: str | None = None
+    # From a spreadsheet or delimited text, where nothing marks a cell as text.
+    is_grid: bool = False
     check_totals: bool = False
 
     @cached_property
@@ -44,7 +46,7 @@ class Source:
 
     def read(self, columns: Sequence[str] | None, kinds: Mapping[str, Kind]) -> pl.DataFrame:
         """The columns, each under the name it was asked by; all of them for None."""
-        places = self._all_places() if columns is None else self._places(columns)
+        places = self._places(columns)
         expected = {place: kind for name, kind in kinds.items() for place in self._find(name)}
         stored = self.cells.get_columns()
         if self.check_totals:
@@ -55,6 +57,30 @@ class Source:
                 for name, place in places.items()
             ]
         )
+
+    def column(self, name: str, kind: Kind) -> pl.Series:
+        """One column, whose name is not a pattern. A row of totals is a row like any other."""
+        return self._typed(name, self.written(name), kind).alias(name)
+
+    def written(self, name: str) -> pl.Series:
+        """One column's cells as they were saved."""
+        places = self.names.named(name)
+        if len(places) != 1:
+            raise _repeated(name) if places else self._absent(name)
+        return self.cells.to_series(places[0])
+
+    def labelled(self) -> pl.DataFrame:
+        """Every column, as whichever kind fits all of it. Repeated names are numbered."""
+        columns: dict[str, pl.Series] = {}
+        for place, (name, cells) in enumerate(zip(self.header, self.cells, strict=True), 1):
+            title = name.strip() or f"column_{place}"
+            while title in columns:
+                title = f"{title}_{place}"
+            columns[title] = self._typed(title, cells, "label")
+        return pl.DataFrame(columns)
+
+    def name_row(self, position: int) -> str:
+        return f"the file's row {self.rows[position]:,}"
 
     @cached_property
     def marks(self) -> set[str]:
@@ -77,10 +103,9 @@ class Source:
             return interpret(cells, kind, conventions)
         except UnreadableError as error:
             found = tidy(cells).str.to_lowercase() == error.cell.lower()
-            row = self.rows[found.arg_true()[0]]
+            row = self.name_row(found.arg_true()[0])
             raise InputError(
-                f"Column {name!r} holds {error.cell[:40]!r} in the file's row {row:,}, "
-                + error.problem
+                f"Column {name!r} holds {error.cell[:40]!r} in {row}, {error.problem}"
             ) from None
 
     def _mark_for(self, cells: pl.Series) -> str | None:
@@ -89,23 +114,14 @@ class Source:
             return next(iter(self.marks))
         return None if self.marks or cells.str.contains(",").any() else self.implied_mark
 
-    def _places(self, columns: Sequence[str]) -> dict[str, int]:
+    def _places(self, columns: Sequence[str] | None) -> dict[str, int]:
+        titles = [name.strip() or f"column_{n}" for n, name in enumerate(self.header, 1)]
+        pairs = [(title, place) for place, title in enumerate(titles)] if columns is None else []
+        for name in columns or ():
+            is_exact = bool(self.names.named(name))
+            pairs += [(name if is_exact else titles[place], place) for place in self._find(name)]
         places: dict[str, int] = {}
-        for name in columns:
-            found = self._find(name)
-            if self.names.named(name):
-                pairs = [(name, place) for place in found]
-            else:
-                pairs = [(self.header[place].strip(), place) for place in found]
-            for title, place in pairs:
-                if places.setdefault(title, place) != place:
-                    raise _repeated(title)
-        return places
-
-    def _all_places(self) -> dict[str, int]:
-        places: dict[str, int] = {}
-        for place, name in enumerate(self.header):
-            title = name.strip() or f"column_{place + 1}"
+        for title, place in pairs:
             if places.setdefault(title, place) != place:
                 raise _repeated(title)
         return places
@@ -113,8 +129,11 @@ class Source:
     def _find(self, name: str) -> list[int]:
         if found := self.names.matching(name):
             return found
+        raise self._absent(name)
+
+    def _absent(self, name: str) -> InputError:
         if are_numbers(self.header):
-            raise InputError(
+            return InputError(
                 f"There is no column {name!r}: the file starts with {listing(self.header, 3)}. "
                 "Add a first row that names the columns."
             )
@@ -124,7 +143,7 @@ class Source:
             advice = (
                 f"The only one is {self.header[0][:60]!r}. If that is several, give `separator=`."
             )
-        raise InputError(f"{problem} {name!r}. {advice}")
+        return InputError(f"{problem} {name!r}. {advice}")
 
     def _refuse_totals(self, used: list[pl.Series]) -> None:
         if self.cells.height < 3:
@@ -181,7 +200,7 @@ def from_grid(header: Sequence[str], cells: pl.DataFrame, first_row: int) -> Sou
                 break
         else:
             cells, rows = cells.filter(~blank), rows.filter(~blank)
-    return Source(tuple(name for name, _ in kept), cells, rows, check_totals=True)
+    return Source(tuple(name for name, _ in kept), cells, rows, is_grid=True)
 
 
 def _blank(column: pl.Series) -> pl.Series:

@@ -1,6 +1,7 @@
 """Tables written whole or not at all, in the format that the file's name asks for."""
 
 import gzip
+import io
 import sys
 from collections.abc import Sequence
 from contextlib import ExitStack
@@ -12,7 +13,7 @@ import polars as pl
 
 from bestwhere.errors import InputError
 from bestwhere.storage import PathLike, replacing
-from bestwhere.tables.cells import FORMULA_START, Kind
+from bestwhere.tables.cells import FORMULA_START
 from bestwhere.tables.delimited import SINGLE_COLUMN
 from bestwhere.tables.source import Source
 
@@ -63,10 +64,13 @@ def write_extended(
     """
     for name in added.columns:
         if source.names.named(name):
-            raise InputError(f"The file already has a column {name!r}. Give the new one a name.")
+            raise InputError(
+                f"The file already has a column {name!r}. Set the new ones apart with `prefix=`."
+            )
     if format_of(path) not in ("csv", "tsv"):
-        labels: dict[str, Kind] = dict.fromkeys(filter(str.strip, source.header), "label")
-        return write_table(source.read(None, labels).hstack(added), path)
+        return write_table(
+            (source.labelled() if source.is_grid else source.cells).hstack(added), path
+        )
 
     decimal_comma = (source.decimal or "".join(source.marks)) == ","
     separator = source.separator
@@ -95,8 +99,12 @@ def write_table(
     """
     form = format_of(path)
     with ExitStack() as stack:
-        stream: IO[bytes] = sys.stdout.buffer
-        if path != "-":
+        stream: IO[bytes]
+        if path == "-":
+            # Written by Python, because Polars reports a closed pipe as any other failure.
+            stream = held = io.BytesIO()
+            stack.callback(lambda: sys.stdout.buffer.write(held.getbuffer()))
+        else:
             stream = stack.enter_context(stack.enter_context(replacing(path)).open("wb"))
         if str(path).lower().endswith(".gz"):
             stream = cast(IO[bytes], stack.enter_context(gzip.open(stream, "wb", compresslevel=6)))

@@ -1,0 +1,231 @@
+"""`bestwhere compare`."""
+
+from dataclasses import asdict
+from typing import TYPE_CHECKING, Annotated, Any
+
+from cyclopts import Parameter
+
+from bestwhere.cli.messages import naming_rows
+from bestwhere.cli.options import (
+    DEFAULT_OUTPUT,
+    DEFAULT_READING,
+    LISTED,
+    METHOD,
+    READING,
+    Column,
+    Columns,
+    Count,
+    Destination,
+    File,
+    Number,
+    Output,
+    Reading,
+    Seed,
+    Word,
+    given,
+)
+from bestwhere.errors import InputError
+
+if TYPE_CHECKING:
+    from bestwhere.tables.cells import Kind
+    from bestwhere.tables.source import Source
+
+
+def compare(
+    file: File,
+    /,
+    *,
+    actual: Column = None,
+    models: Columns = None,
+    features: Columns = None,
+    time: Column = None,
+    cluster: Column = None,
+    weight: Column = None,
+    by: Columns = None,
+    model_column: Column = None,
+    value: Column = None,
+    item: Columns = None,
+    loss: Word = None,
+    quantile: Number = None,
+    positive: Word = None,
+    higher_is_better: Annotated[
+        bool | None, Parameter(group=METHOD, negative="--lower-is-better")
+    ] = None,
+    partition: Word = None,
+    strategy: Word = None,
+    missing: Word = None,
+    alpha: Number = None,
+    statistic: Word = None,
+    resampling: Word = None,
+    n_jobs: Count = None,
+    rng: Seed = None,
+    output: Output = DEFAULT_OUTPUT,
+    sql: Destination = None,
+    reading: Reading = DEFAULT_READING,
+    text: Annotated[list[str] | None, LISTED, Parameter(group=READING)] = None,
+) -> None:
+    """Find which models are tied for best, which to use where, and what switching gains.
+
+    Without column options, list the file's columns and suggest a call.
+
+    Parameters
+    ----------
+    file
+        CSV, TSV, Excel, Parquet, Arrow or JSON Lines, gzipped or not. - is standard input.
+    actual
+        What happened. Without it, the models' columns are already losses or scores.
+    models
+        One column for each model. Patterns such as 'pred_*' work.
+    features
+        What is known beforehand and may decide which model is best. Patterns work.
+    time
+        Each row's date or period. Regions are then checked on later rows.
+    cluster
+        Rows with the same value, such as one series, depend on each other.
+    weight
+        How much each row counts.
+    by
+        Use these columns' groups as the regions, instead of learning any.
+    model_column
+        In a long table, with a row for each item and model: the model's name.
+    value
+        In a long table: the prediction or score.
+    item
+        In a long table: what identifies the item.
+    loss
+        squared (the default), absolute, percentage, smape, pinball, qlike, poisson, log, brier
+        or zero_one.
+    quantile
+        The quantile that the models forecast, for the pinball loss.
+    positive
+        The outcome whose probability the models give, if the actual holds labels.
+    higher_is_better
+        Without --actual: whether the models' columns are scores or losses.
+    partition
+        How regions are found: tree (the default) or moma.
+    strategy
+        map (the default) uses each region's model; pick chooses and blend weighs row by row.
+    missing
+        error (the default), or drop for rows that lack an actual or a prediction.
+    alpha
+        The chance that a set leaves out a best model. By default 0.05.
+    statistic
+        range (the default) or max.
+    resampling
+        auto (the default), or iid for rows known to be independent.
+    n_jobs
+        Threads to use; by default all cores. The answer does not depend on it.
+    rng
+        The seed of the folds and resamples. By default 0.
+    sql
+        Also write the map as one SQL CASE expression.
+    text
+        Features to read as categories, though they look like numbers or dates.
+    """
+    from bestwhere.cli.output import check_destinations, deliver
+    from bestwhere.storage import replacing
+
+    check_destinations([file], report=output.report, save=output.save, sql=sql)
+    roles = given(
+        actual=actual,
+        models=models,
+        features=features,
+        time=time,
+        cluster=cluster,
+        weight=weight,
+        by=by,
+        model_column=model_column,
+        value=value,
+        item=item,
+    )
+    options = given(
+        loss=loss,
+        quantile=quantile,
+        positive=positive,
+        higher_is_better=higher_is_better,
+        partition=partition,
+        strategy=strategy,
+        missing=missing,
+        alpha=alpha,
+        statistic=statistic,
+        resampling=resampling,
+        n_jobs=n_jobs,
+        rng=rng,
+    )
+    if not (models or model_column or value):
+        from bestwhere.cli.overview import describe, propose_comparison
+
+        describe("compare", file, reading, propose_comparison, as_json=output.json)
+        if roles or output.report or output.save or sql:
+            raise InputError("Nothing was compared. Name the models' columns with `models=`.")
+        return
+
+    result = _compare_file(file, reading, text or [], roles, options)
+    if sql is not None:
+        expression = result.to_sql()
+        with replacing(sql) as scratch:
+            scratch.write_text(expression + "\n", encoding="utf-8")
+    deliver(result, output)
+
+
+def _compare_file(
+    file: str, reading: Reading, text: list[str], roles: dict[str, Any], options: dict[str, Any]
+) -> Any:
+    from bestwhere.tables.files import open_table
+
+    is_long = "model_column" in roles or "value" in roles
+    columns = {
+        role: [names] if isinstance(names, str) else names
+        for role, names in roles.items()
+        if role != "models" or not is_long
+    }
+    labels = [name for name, kind in _kinds(columns, options).items() if kind != "number"]
+    wanted = [name for names in columns.values() for name in names]
+    source = open_table(file, wanted, as_text=[*labels, *text], **asdict(reading))
+    # A bare * takes what is left.
+    for role in sorted(("models", "features"), key=lambda role: "*" in columns.get(role, ())):
+        if role in columns:
+            roles[role] = columns[role] = _expand(source, columns, role)
+    table = source.read(
+        [name for names in columns.values() for name in names],
+        _kinds(columns, options) | dict.fromkeys(text, "text"),
+    )
+
+    from bestwhere.comparison.compare import compare
+    from bestwhere.tables.long import LongTableError
+
+    def name_row(row: int, error: InputError) -> str:
+        if is_long and not isinstance(error, LongTableError):
+            return f"item {row + 1:,}, counted in the order they first appear"
+        return source.name_row(row)
+
+    with naming_rows(name_row):
+        return compare(table, **roles, **options)
+
+
+def _kinds(columns: dict[str, list[str]], options: dict[str, Any]) -> dict[str, "Kind"]:
+    predictions: Kind = "label" if options.get("loss") == "zero_one" else "number"
+    has_labels = "positive" in options or options.get("loss") in ("log", "brier")
+    by_role: dict[str, Kind] = {
+        "item": "label",
+        "cluster": "label",
+        "by": "label",
+        "model_column": "text",
+        "weight": "number",
+        "models": predictions,
+        "value": predictions,
+        "actual": "label" if has_labels else predictions,
+    }
+    kinds = {name: kind for role, kind in by_role.items() for name in columns.get(role, ())}
+    # A time that also identifies the item must still be read as a time, or refused.
+    return {name: kind for name, kind in kinds.items() if name not in columns.get("time", ())}
+
+
+def _expand(source: "Source", columns: dict[str, list[str]], role: str) -> list[str]:
+    """A role's names, with patterns replaced by the columns that no other role names."""
+    from bestwhere.tables.long import match_models
+
+    names = [name.strip() for name in source.header]
+    others = [name for other, listed in columns.items() if other != role for name in listed]
+    taken = {names[place] for name in others for place in source.names.named(name)} | {""}
+    return [str(name) for name in match_models(columns[role], names, taken)]

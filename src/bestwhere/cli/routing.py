@@ -1,0 +1,127 @@
+"""The columns that a saved result adds to a file's rows."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+import polars as pl
+
+from bestwhere.comparison.inputs import check_finite
+from bestwhere.comparison.result import Comparison
+from bestwhere.errors import InputError, listing
+from bestwhere.regions.features import Feature
+from bestwhere.tables.cells import Kind, tidy
+from bestwhere.tables.columns import read_matrix
+from bestwhere.tables.frames import Table, as_series
+from bestwhere.tables.source import Source
+
+
+class Added(NamedTuple):
+    columns: pl.DataFrame
+    # How many rows each model got, most first.
+    counts: dict[str, int]
+    cautions: list[str]
+
+
+@dataclass(frozen=True)
+class MapPlan:
+    comparison: Comparison
+    predict: bool
+
+    @property
+    def wanted(self) -> list[str]:
+        """Names to find the header by. Not all of them need be there."""
+        features = [feature.name for feature in self.comparison.router.used_features]
+        return [str(name) for name in features or self.comparison.models]
+
+    def run(self, source: Source) -> Added:
+        comparison, cautions = self.comparison, []
+        columns = {}
+        for feature in comparison.router.used_features:
+            columns[feature.name] = _read_feature(source, feature)
+            cautions += _unseen(feature, columns[feature.name])
+        # A table needs a column to have a length, even if the map needs none.
+        columns = columns or {None: source.rows}
+
+        predictions = None
+        if comparison.strategy != "map":
+            columns |= self._read_predictions(source, comparison.models)
+            predictions = read_matrix(Table(columns), comparison.models)
+            check_finite(predictions, comparison.models, "Fill it in, or remove that row.")
+        places = comparison.router.choose(Table(columns), predictions)
+        counts = np.bincount(places, minlength=len(comparison.models))
+        used = {comparison.models[j]: int(counts[j]) for j in np.argsort(-counts) if counts[j]}
+        names = pl.Series("chosen_model", map(str, comparison.models), dtype=pl.String)
+        added = [names.gather(places)]
+
+        if self.predict and comparison.columns_hold != "scores":
+            absent = [name for name in used if not source.names.named(str(name))]
+            if not absent:
+                added.append(self._predict(source, columns, list(used)))
+            elif any(source.names.named(str(name)) for name in comparison.models):
+                cautions.append(f"No predictions were added: the file lacks {listing(absent, 5)}.")
+        return Added(pl.DataFrame(added), {str(name): n for name, n in used.items()}, cautions)
+
+    def _predict(self, source: Source, columns: dict[Any, pl.Series], used: list[Any]) -> pl.Series:
+        try:
+            unread = [name for name in used if name not in columns]
+            predicted = self.comparison.predict(columns | self._read_predictions(source, unread))
+        except InputError as error:
+            raise InputError(f"{error} For the models alone, give `no_prediction=`.") from error
+        return as_series(predicted).alias("chosen_prediction")
+
+    def _read_predictions(self, source: Source, models: list[Any]) -> dict[Any, pl.Series]:
+        kind: Kind = "label" if self.comparison.columns_hold == "labels" else "number"
+        return {name: source.column(str(name), kind) for name in models}
+
+
+@dataclass(frozen=True)
+class DistributionPlan:
+    result: Any
+    column: str
+
+    @property
+    def wanted(self) -> list[str]:
+        return [self.column]
+
+    def run(self, source: Source) -> Added:
+        raise NotImplementedError
+
+
+def plan_for(result: Any, column: str | None, *, predict: bool) -> MapPlan | DistributionPlan:
+    if isinstance(result, Comparison):
+        if column is not None:
+            raise InputError("A map finds its columns by name. Leave out `column=`.")
+        return MapPlan(result, predict)
+    if column is None:
+        raise InputError(
+            "This is a saved distribution. Name the values to apply it to with `column=`."
+        )
+    return DistributionPlan(result, column)
+
+
+def _read_feature(source: Source, feature: Feature) -> pl.Series:
+    """The column as it was read when the map was learned, whatever these rows look like."""
+    name = str(feature.name)
+    if feature.kind != "category":
+        return source.column(name, feature.kind)
+    tidied, known = source.column(name, "text"), pl.Series(feature.categories, dtype=pl.String)
+    written = source.written(name)
+    if written.dtype != pl.String or tidy(known).equals(known):
+        return tidied
+    # A map learned from a dataframe may know a name with its stray spaces.
+    return written.zip_with(written.is_in(known.implode()).fill_null(False), tidied)
+
+
+def _unseen(feature: Feature, values: pl.Series) -> list[str]:
+    if feature.kind != "category":
+        return []
+    known = set(feature.categories)
+    unseen = [value for value in values.drop_nulls().unique().sort() if value not in known]
+    if not unseen:
+        return []
+    return [
+        f"Column {feature.name!r} has values that the map never saw, on "
+        f"{values.is_in(unseen).sum():,} of {len(values):,} rows: {listing(unseen, 5)}. "
+        "They follow its rule for other values."
+    ]
