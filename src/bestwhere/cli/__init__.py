@@ -1,5 +1,7 @@
 """The command line. Commands import NumPy, Polars and the rest only once they run."""
 
+import atexit
+import gc
 import io
 import os
 import shlex
@@ -14,6 +16,11 @@ _INTERRUPTED, _PIPE_CLOSED = 130, 141
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run one command and return its exit status."""
+    if arguments is None:
+        # Importing makes many objects and little garbage. Searching them, as it goes and again at
+        # exit, takes a quarter of a small run.
+        gc.set_threshold(200_000)
+        atexit.register(gc.freeze)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")

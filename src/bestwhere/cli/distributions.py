@@ -1,6 +1,5 @@
 """`bestwhere fit` and `bestwhere splice`."""
 
-import math
 from collections.abc import Callable
 from dataclasses import asdict, dataclass
 from typing import TYPE_CHECKING, Annotated, Any
@@ -136,6 +135,7 @@ def splice(
     families: Annotated[
         list[str] | None, Parameter(group=METHOD, metavar="A,B", json_list=False)
     ] = None,
+    n_pieces: Count = None,
     criterion: Word = None,
     output: Output = DEFAULT_OUTPUT,
     reading: Reading = DEFAULT_READING,
@@ -152,6 +152,8 @@ def splice(
         Where the pieces meet, or auto (the default).
     families
         The candidates for every piece. Give the option once for each piece to make them differ.
+    n_pieces
+        With automatic cuts: how many pieces to make.
     criterion
         How the pieces are weighted: kl (the default), hellinger or l2.
     """
@@ -159,6 +161,7 @@ def splice(
     options = given(
         cuts="auto" if cuts in (None, ["auto"]) else [_number("cuts", cut) for cut in cuts or []],
         families=by_piece[0] if len(by_piece) == 1 else by_piece or None,
+        n_pieces=n_pieces,
         criterion=criterion,
     )
     if _has_column("splice", file, data, output, reading):
@@ -214,8 +217,7 @@ def _analyse(
     table = source.read(list(kinds), kinds)
     options |= given(rule=data.rule, alpha=data.alpha, rng=data.rng)
     if data.above is not None or data.below is not None:
-        ends = given(low=data.above, high=data.below)
-        options["region"] = (ends.get("low", -math.inf), ends.get("high", math.inf))
+        options["region"] = (data.above, data.below)
 
     with naming_rows(lambda row, _: source.name_row(row)):
         rows = {
