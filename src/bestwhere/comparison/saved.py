@@ -17,6 +17,10 @@ from bestwhere.storage import PathLike, State, damaged, read_state, write_state
 # A file names only a key of these tables, so that loading cannot run anything else.
 _RESULTS = {
     "fit": ("distributions.result", "Fit"),
+    "selection": ("distributions.selection_result", "DistributionSet"),
+    "splice": ("distributions.splice_result", "Splice"),
+    "splice_member": ("distributions.splice_result", "Member"),
+    "groups": ("distributions.groups", "Grouped"),
 }
 _MAPS = {
     "rules": ("regions.rules", "RuleMap"),

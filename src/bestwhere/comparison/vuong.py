@@ -139,6 +139,5 @@ def _check_finite(matrix: Floats, names: list[Name], used: Any) -> None:
         if matrix[row, model] == -np.inf
         else "Correct it, or remove that row for every model."
     )
-    raise InputError(
-        f"Model {names[model]!r} has a log-likelihood of {matrix[row, model]} in row {row}. {remedy}"
-    )
+    value = matrix[row, model]
+    raise InputError(f"Model {names[model]!r} has log-likelihood {value} in row {row}. {remedy}")
