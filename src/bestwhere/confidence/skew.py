@@ -14,7 +14,8 @@ from bestwhere.arrays import Floats
 
 _MARGIN = 1.0
 _DOUBT = 1.75
-_LARGEST_BEND = 0.4
+_LARGEST_BEND = 9.4
+_MOST_BENT = 0.6
 
 
 def bends(shares: Floats, variances: Floats) -> Floats:
@@ -34,11 +35,12 @@ def bends(shares: Floats, variances: Floats) -> Floats:
 
 def shrink(t: Floats, a: Floats) -> Floats:
     """min(t, g(t)), for t ≥ 0."""
-    bent = np.minimum(np.maximum(a, 0) * t, 3)
+    bent = np.minimum(np.maximum(a, 0) * t, _MOST_BENT)
     return t * (1 - bent + bent * bent / 3)
 
 
 def stretch(t: Floats, a: Floats) -> Floats:
     """The inverse of `shrink`."""
     root = np.cbrt(1 - 3 * np.maximum(a, 0) * t)
-    return t * np.maximum(1, 3 / (1 + root + root * root))
+    most = 1 / (1 - _MOST_BENT + _MOST_BENT**2 / 3)
+    return t * np.where(root > 1 - _MOST_BENT, 3 / (1 + root + root * root), most)

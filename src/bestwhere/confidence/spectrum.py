@@ -19,17 +19,21 @@ from bestwhere.arrays import Floats, Ints
 
 MOST_WAVES = 128
 _FEWEST_DEGREES = 3
-_DEGREES_FACTOR = 0.75
-_KNEES = np.geomspace(0.7, 400, 24)
+_DEGREES_FACTOR = 1.2
+_KNEE = 3.0
+_SHORT=80
+_TILT=.03
 _FLOORS = np.array([0, 0.01, 0.025, 0.05, 0.1, 0.2, 0.4])
-_FLAT_PRIOR = 0.55
-_POWER=1.1
+_FLAT_PRIOR = 0.3
+_LIFT=1.0
+_DF=0.8
+_FIT=4
 # A wave is used while its correction is below this, and known to within this on the log scale.
 _LARGEST_CORRECTION = 12.0
 _LARGEST_DOUBT = 0.5
 # The prior chance that one series does not share the shape of the others.
 _OUTLIER_CHANCE = 0.2
-_OWN = 0.6
+_OWN = 2.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,7 +43,7 @@ class Shapes:
     # S(0) / S(j), of shape (shapes, waves fitted).
     corrections: Floats
     # The corrections of the waves that may be used, their logs, and the squares of those.
-    moments: Floats
+    log_corrections: Floats
     # ½ Σ_j log(S(0) / S(j)), the part of the log-likelihood that does not depend on the data.
     log_norms: Floats
     prior: Floats
@@ -47,10 +51,6 @@ class Shapes:
     @property
     def n_waves(self) -> int:
         return self.corrections.shape[1]
-
-    @property
-    def most_degrees(self) -> int:
-        return self.moments.shape[1] // 3
 
     def informed_by(self, transforms: Floats) -> "Shapes":
         """The same grid with a prior drawn from these series, which need not all be alike."""
@@ -63,26 +63,25 @@ class Shapes:
         variances = gram.diagonal() + 1e-300
         repeats = max(1.0, (gram / variances * (gram / variances[:, None])).sum() / len(gram))
         pooled = self.prior * np.exp((evidence - evidence.max()) / repeats)
-        own = _OWN / len(gram)
+        own = min(1.0, _OWN / len(gram))
         prior = (1 - own) * pooled / pooled.sum() + own * self.prior
-        return Shapes(self.corrections, self.moments, self.log_norms, prior)
+        return Shapes(self.corrections, self.log_corrections, self.log_norms, prior)
 
     def typical_correction(self) -> Floats:
-        """S(0) / S(j) for the waves that may be used, as the geometric mean under the prior."""
-        count = self.most_degrees
-        return np.exp(self.prior @ self.moments[:, count : 2 * count])
+        """S(0) / S(j) for the waves used, as the geometric mean under the prior."""
+        return np.exp(self.prior @ self.log_corrections)
 
-    def variances(self, transforms: Floats) -> tuple[Floats, Ints]:
+    def variances(self, transforms: Floats) -> tuple[Floats, Floats]:
         """S(0) and its degrees of freedom, for each row of transforms."""
-        count = self.most_degrees
+        count = self.log_corrections.shape[1]
         posterior = self._likelihood(transforms) * self.prior
-        moments = posterior @ self.moments / posterior.sum(axis=1)[:, None]
-        correction, log, log_squared = moments.reshape(-1, 3, count).transpose(1, 0, 2)
-        sure = (correction < _LARGEST_CORRECTION) & (log_squared - log * log < _LARGEST_DOUBT**2)
-        sure[:, :_FEWEST_DEGREES] = True
-        used = np.logical_and.accumulate(sure, axis=1)
-        degrees = used.sum(axis=1)
-        return (correction * transforms[:, :count] ** 2 * used).sum(axis=1) / degrees, degrees
+        posterior /= posterior.sum(axis=1)[:, None]
+        logs = np.log(np.square(transforms[:, :count]) @ self.corrections[:, :count].T + 1e-300)
+        centre = np.einsum("ij,ij->i", posterior, logs)
+        logs -= centre[:, None]
+        doubt = np.einsum("ij,ij,ij->i", posterior, logs, logs)
+        # The log of a variance on ν degrees of freedom has a variance of about 2 / ν.
+        return np.exp(centre + _LIFT * doubt) / count, 2 / (2 / count + _DF * doubt)
 
     def _likelihood(self, transforms: Floats) -> Floats:
         """Whittle's likelihood with the scale integrated out, up to a factor for each row."""
@@ -94,16 +93,17 @@ class Shapes:
 @lru_cache(maxsize=256)
 def shapes_for(n_units: int) -> Shapes:
     degrees = min(n_units - 1, max(_FEWEST_DEGREES, round(_DEGREES_FACTOR * n_units ** (2 / 3))))
-    waves = np.arange(1, min(n_units - 1, 4 * degrees, MOST_WAVES) + 1)
+    waves = np.arange(1, min(n_units - 1, _FIT * degrees, MOST_WAVES) + 1)
     # The sine makes the shape exact for an autoregression observed at `n_units` steps.
     frequencies = 2 * n_units / np.pi * np.sin(np.pi / 2 * waves / n_units)
-    decay = 1 / (1 + (frequencies / _KNEES[:, None, None]) ** 2)
+    knees = np.geomspace(min(max(n_units / _SHORT, 1), _KNEE), max(n_units, 8), 20)
+    decay = 1 / (1 + (frequencies / knees[:, None, None]) ** 2)
     sloping = (_FLOORS[:, None] + (1 - _FLOORS[:, None]) * decay).reshape(-1, len(waves))
     corrections = np.vstack([np.ones(len(waves)), 1 / sloping])
     logs = np.log(corrections)
-    moments = np.hstack([corrections[:, :degrees] ** _POWER, logs[:, :degrees], logs[:, :degrees] ** 2])
-    prior = np.append(_FLAT_PRIOR, np.full(len(sloping), (1 - _FLAT_PRIOR) / len(sloping)))
-    return Shapes(corrections, moments, logs.sum(axis=1) / 2, prior)
+    odds = np.repeat(np.minimum(knees / n_units, _TILT), len(_FLOORS))
+    prior = np.append(_FLAT_PRIOR, (1 - _FLAT_PRIOR) * odds / odds.sum())
+    return Shapes(corrections, logs[:, :degrees], logs.sum(axis=1) / 2, prior)
 
 
 @lru_cache(maxsize=128)
