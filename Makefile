@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint benchmarks
+.PHONY: demo test test-browser lint benchmarks
 
 demo: $(VENV)/.core
 	$(BIN)/bestwhere compare examples/temperatures.csv --actual actual \
@@ -11,6 +11,9 @@ demo: $(VENV)/.core
 
 test: $(VENV)/.dev
 	$(BIN)/pytest -q -n 2
+
+test-browser: $(VENV)/.dev
+	$(BIN)/pytest -q -m browser
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .

@@ -13,6 +13,7 @@ _HOMES = {
     "Comparison": "comparison.result",
     "RegionTree": "comparison.partitions",
     "MoMa": "comparison.moma",
+    "apply": "comparison.streaming.apply",
     "load": "comparison.saved",
     "read_table": "tables.files",
     "MoMRegressor": "estimators.regressor",

@@ -19,6 +19,10 @@ class InputError(ValueError):
     """Something the user passed cannot be used. The message names the remedy."""
 
 
+class TooFewRowsError(InputError):
+    """The rows are sound, but too few to learn from and still hold some out."""
+
+
 def listing(names: Iterable[object], most: int = 12) -> str:
     """The names, quoted and cut short, for a message."""
     shown = [repr(name) for name in names]

@@ -58,19 +58,7 @@ def build_comparison(
 
     `rows` are the rows of the table that the outcomes are for, if not all.
     """
-    given = list(partition) if isinstance(partition, list | tuple) else []
-    columns = list(dict.fromkeys([*features, *given]))
-    encoded = read_features(table, columns)
-    plan: Learner | list[int]
-    labeller = None
-    if given:
-        plan = [columns.index(name) for name in given]
-    elif isinstance(partition, str | Partition):
-        plan = named_partition(partition).learner()
-    else:
-        labeller, labels = _label(partition, table, encoded, settings)
-        plan, encoded = [len(columns)], encoded.joined(read_features(labels, labels.names))
-
+    encoded, plan, labeller = plan_regions(table, features, partition, settings)
     encoded = encoded if rows is None else encoded.take(rows)
     found = analyse(encoded, outcomes, plan, settings)
     router = Router(
@@ -85,6 +73,21 @@ def build_comparison(
         router=router,
         excerpt=take_excerpt(encoded, outcomes, found.region_map, settings.seed),
     )
+
+
+def plan_regions(
+    table: Table, features: Sequence[Name], partition: Any, settings: Settings
+) -> tuple[Features, Learner | list[int], Labeller | None]:
+    """The features, then a learner of regions or the features that give them, and any labeller."""
+    given = list(partition) if isinstance(partition, list | tuple) else []
+    columns = list(dict.fromkeys([*features, *given]))
+    encoded = read_features(table, columns)
+    if given:
+        return encoded, [columns.index(name) for name in given], None
+    if isinstance(partition, str | Partition):
+        return encoded, named_partition(partition).learner(), None
+    labeller, labels = _label(partition, table, encoded, settings)
+    return encoded.joined(read_features(labels, labels.names)), [len(columns)], labeller
 
 
 def named_partition(partition: str | Partition) -> Partition:

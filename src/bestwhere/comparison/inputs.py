@@ -12,6 +12,8 @@ from bestwhere.losses import Loss
 from bestwhere.tables.columns import as_labels, codes_among, is_text, read_matrix, read_numbers
 from bestwhere.tables.frames import Table
 
+_ROWS_TO_TELL_A_COPY = 10
+
 
 def name_array(names: Sequence[Name]) -> np.ndarray[Any, Any]:
     """Names as an array that keeps each as it is, tuples included."""
@@ -70,7 +72,7 @@ def check_no_leak(table: Table, sources: Sequence[Name], roles: dict[str, list[N
                     f"Column {name!r} is known only after the outcome, so using it in `{role}=` "
                     "would make the comparison meaningless. Remove it from there."
                 )
-    if len(sources) != 1:
+    if len(sources) != 1 or table.n_rows < _ROWS_TO_TELL_A_COPY:
         return
     outcome = table.column(sources[0])
     for role in ("features", "by", "weight"):

@@ -14,7 +14,7 @@ from bestwhere.parallel import thread_count
 from bestwhere.regions.maps import Learner
 from bestwhere.regions.tree import TreeLearner
 from bestwhere.tables.columns import read_design, read_matrix
-from bestwhere.tables.features import match_features, read_features
+from bestwhere.tables.features import check_width, match_features, read_features
 from bestwhere.tables.frames import Table
 
 
@@ -77,7 +77,9 @@ class Partition(ABC):
         """Each row's region, as an index into `models_` and `rules_`."""
         if not hasattr(self, "map_"):
             raise InputError(f"This {type(self).__name__} is not fitted. Call fit(X, losses).")
-        return self.map_.apply(match_features(Table(X), self.schema_, self.map_.used_features))
+        table = Table(X)
+        check_width(table, self.schema_)
+        return self.map_.apply(match_features(table, self.schema_, self.map_.used_features))
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         return {field.name: getattr(self, field.name) for field in fields(self)}  # type: ignore[arg-type]
@@ -123,7 +125,7 @@ class RegionTree(Partition):
                     f"`{name}=` must be a whole number from 1 to {most:,}, not {value!r}."
                 )
         if not (self.gate is None or isinstance(self.gate, Real)):
-            raise InputError(f"`gate=` must be a number such as 2.5, or None, not {self.gate!r}.")
+            raise InputError(f"`gate=` must be a number such as 2, or None, not {self.gate!r}.")
         return TreeLearner(int(self.max_depth), int(self.min_rows), self.gate)
 
 

@@ -101,7 +101,7 @@ def _comparison(state: State) -> Comparison:
         blender = _class(("regions.blending", "Blender")).from_state(state["blender"], schema)
     if not 0 <= region_map.models.min() <= region_map.models.max() < len(models):
         raise ValueError("a region uses an unknown model")
-    gain = {key: float(v) if isinstance(v, str) else v for key, v in state["gain"].items()}
+    gain: State = {key: float(v) if isinstance(v, str) else v for key, v in state["gain"].items()}
     return Comparison(
         overall=ConfidenceSet.from_state(state["overall"], models),
         regions=tuple(
@@ -113,7 +113,7 @@ def _comparison(state: State) -> Comparison:
             )
             for region in state["regions"]
         ),
-        gain=Gain(**gain | {"baseline": models[state["gain"]["baseline"]]}),
+        gain=replace(Gain(**gain), baseline=models[gain["baseline"]]),
         cautions=tuple(state["cautions"]),
         loss=state["loss"],
         router=Router(models, schema, region_map, state["strategy"], blender),
@@ -136,7 +136,7 @@ def _read_feature(state: State) -> Feature:
         raise ValueError("categories must be distinct text")
     if state["kind"] not in ("number", "date", "category", "boolean"):
         raise ValueError("unknown kind of feature")
-    return Feature(**state | {"name": _read_name(state["name"]), "categories": categories})
+    return replace(Feature(**state), name=_read_name(state["name"]), categories=categories)
 
 
 def _write_name(name: Name) -> Any:

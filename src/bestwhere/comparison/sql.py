@@ -36,16 +36,16 @@ def case_expression(router: Router) -> str:
 def _group_branches(groups: GroupMap, schema: tuple[Feature, ...]) -> list[tuple[str, int]]:
     """Groups that share a model and all but their last value share a branch."""
     *leading, last = (schema[index] for index in groups.used_features)
-    values = defaultdict(list)
+    values: dict[tuple[int, tuple[str, ...]], list[float]] = defaultdict(list)
     for key, model in zip(groups.keys.tolist(), groups.models.tolist(), strict=False):
         if model != groups.models[-1]:
             tests = (
                 _one_of(feature, [value]) for feature, value in zip(leading, key, strict=False)
             )
-            values[model, *tests].append(key[-1])
+            values[model, tuple(tests)].append(key[-1])
     return [
         (" AND ".join([*tests, _one_of(last, ends)]), model)
-        for (model, *tests), ends in values.items()
+        for (model, tests), ends in values.items()
     ]
 
 

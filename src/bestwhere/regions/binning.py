@@ -7,7 +7,7 @@ from numba import njit
 from numpy.typing import NDArray
 
 from bestwhere.arrays import Floats, Ints
-from bestwhere.regions.features import MISSING, Feature, Features
+from bestwhere.regions.features import MISSING, Column, Feature, Features
 
 MOST_CATEGORIES = 1024
 # Rarer categories share one bin, which is also what keeps an identifier from being memorised.
@@ -30,14 +30,12 @@ class Bins:
     def __len__(self) -> int:
         return len(self.levels if self.edges is None else self.edges) + 2  # type: ignore[arg-type]
 
-    def codes(self, values: Floats | Ints) -> NDArray[np.uint16]:
+    def codes(self, values: Column) -> NDArray[np.uint16]:
         if self.edges is not None:
-            padded = np.full(1 << len(self.edges).bit_length(), np.inf)
-            padded[: len(self.edges)] = self.edges
             # Read-only views compile to one signature, whatever the table's buffers allow.
             view = np.ascontiguousarray(values, dtype=np.float64).view()
             view.flags.writeable = False
-            return _search(view, padded, len(self) - 1)
+            return _search(view, self.edges, len(self) - 1)
         assert self.levels is not None
         lookup = np.full(max(values.max(initial=0), self.levels.max(initial=0)) + 2, len(self) - 2)
         lookup[self.levels] = np.arange(len(self.levels))
@@ -45,7 +43,7 @@ class Bins:
         return lookup.astype(np.uint16)[values]
 
 
-def choose_bins(feature: Feature, values: Floats | Ints, most: int) -> Bins:
+def choose_bins(feature: Feature, values: Column, most: int) -> Bins:
     if not feature.is_ordered:
         counts = np.bincount(values[values != MISSING])
         common = np.argsort(-counts, kind="stable")[:MOST_CATEGORIES]
@@ -104,14 +102,11 @@ def _round_dates(low: Floats, high: Floats) -> Floats:
 
 @njit(cache=True, nogil=True)
 def _search(values: Floats, edges: Floats, missing: int) -> NDArray[np.uint16]:
-    """Binary search without branches, over edges padded to a power of two."""
+    """Count the edges below each value. That vectorises, and beats bisection several times over."""
     codes = np.empty(len(values), dtype=np.uint16)
     for row in range(len(values)):
-        value = values[row]
-        place = np.uint64(0)
-        step = np.uint64(len(edges) >> 1)
-        while step:
-            place += step * np.uint64(edges[place + step - np.uint64(1)] < value)
-            step >>= np.uint64(1)
-        codes[row] = place if value == value else np.uint64(missing)
+        value, below = values[row], 0
+        for place in range(len(edges)):
+            below += edges[place] < value
+        codes[row] = below if value == value else missing
     return codes

@@ -2,11 +2,14 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import Any, Literal
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
 from bestwhere.arrays import Ints, Name
+
+# Floats for an ordered feature, integer codes for the others.
+Column: TypeAlias = np.ndarray[Any, Any]
 
 # The code of a missing category. One never seen in training has the code len(categories).
 MISSING = -1
@@ -36,12 +39,12 @@ class Features:
 
     schema: tuple[Feature, ...]
     # By position in the schema. New rows bring only the columns that a map uses.
-    columns: Mapping[int, np.ndarray[Any, Any]]
+    columns: Mapping[int, Column]
     n_rows: int
     # A subset is gathered one column at a time, so that the table is never copied whole.
     rows: Ints | None = None
 
-    def column(self, index: int) -> np.ndarray[Any, Any]:
+    def column(self, index: int) -> Column:
         values = self.columns[index]
         return values if self.rows is None else values[self.rows]
 

@@ -33,12 +33,14 @@ def validation_splits(
     n_rows: int, design: Design, rng: np.random.Generator, n_folds: int = 5
 ) -> list[Split]:
     """Cross-validation in which no row is judged twice. With periods, the first are never."""
+    splits: list[Split]
     if design.period is None:
         fold = deal(n_rows, design, n_folds, rng)
         splits = [(np.flatnonzero(fold != k), np.flatnonzero(fold == k)) for k in range(n_folds)]
     else:
-        stage = stages(design.period, n_folds + 1)
-        steps = [(stage < k, stage == k) for k in range(1, n_folds + 1)]
+        # What is learned from very few early rows says little about the final fit.
+        stage = stages(design.period, n_folds + 2)
+        steps = [(stage < k, stage == k) for k in range(2, n_folds + 2)]
         if design.cluster is None:
             splits = [(np.flatnonzero(early), np.flatnonzero(late)) for early, late in steps]
         else:
@@ -54,7 +56,7 @@ def validation_splits(
 def deal(n_rows: int, design: Design, n_folds: int, rng: np.random.Generator) -> Ints:
     """A fold for each row. Whole clusters, or else blocks of √n rows, are dealt in rounds."""
     if design.cluster is None:
-        unit = np.arange(n_rows) // max(1, math.isqrt(n_rows))
+        unit: Ints = np.arange(n_rows) // max(1, math.isqrt(n_rows))
         order = np.arange(unit[-1] + 1 if n_rows else 0)
     else:
         unit = design.cluster

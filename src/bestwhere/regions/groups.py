@@ -8,7 +8,7 @@ import numpy as np
 from bestwhere.arrays import Floats, Ints
 from bestwhere.limits import check_limit
 from bestwhere.regions.conditions import spoken_name, spoken_value
-from bestwhere.regions.features import MISSING, Feature, Features
+from bestwhere.regions.features import MISSING, Column, Feature, Features
 from bestwhere.storage import State
 
 
@@ -24,7 +24,7 @@ class GroupMap:
 
     def apply(self, features: Features) -> Ints:
         key_codes = np.zeros(len(self.keys), dtype=np.intp)
-        row_codes = np.zeros(features.n_rows, dtype=np.intp)
+        row_codes: Ints = np.zeros(features.n_rows, dtype=np.intp)
         # After each column both codes number the known prefixes, and −1 marks any other row.
         for index, keys in zip(self.used_features, self.keys.T, strict=True):
             levels, key_levels = np.unique(keys, return_inverse=True)
@@ -63,7 +63,7 @@ class GroupMap:
 
 def find_groups(features: Features, used: list[int]) -> tuple[Floats, Ints]:
     """The distinct combinations of the used features, sorted, and each row's place among them."""
-    group = np.zeros(features.n_rows, dtype=np.intp)
+    group: Ints = np.zeros(features.n_rows, dtype=np.intp)
     keys = np.empty((1, 0))
     for index in used:
         levels = np.unique(_as_keys(features.schema[index], _distinct(features.column(index))))
@@ -75,7 +75,7 @@ def find_groups(features: Features, used: list[int]) -> tuple[Floats, Ints]:
     return keys, group
 
 
-def _as_keys(feature: Feature, values: Floats | Ints) -> Floats:
+def _as_keys(feature: Feature, values: Column) -> Floats:
     return values + 0.0 if feature.is_ordered else np.where(values == MISSING, np.nan, values)
 
 
@@ -88,13 +88,13 @@ def _places(features: Features, index: int, levels: Floats) -> Ints:
     return _find(levels, _as_keys(feature, every_code)).take(values)
 
 
-def _distinct(values: Floats | Ints) -> Floats | Ints:
+def _distinct(values: Column) -> Column:
     if values.dtype.kind == "i" and values.max(initial=0) < len(values):
         return np.flatnonzero(np.bincount(values + 1)) - 1
     return np.unique(values)
 
 
-def _find(levels: Floats | Ints, values: Floats | Ints) -> Ints:
+def _find(levels: Column, values: Column) -> Ints:
     """Each value's place in the sorted `levels`, or −1. NaN finds NaN; integers are −1 or more."""
     if values.dtype.kind == "i" and (top := values.max(initial=0)) < len(values) // 2:
         # Searching once for each possible value is much faster than once for each row.

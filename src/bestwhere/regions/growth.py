@@ -7,6 +7,7 @@ again. `refine` then puts each such cut where the real criterion wants it.
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -34,7 +35,7 @@ class Node:
     cut: Cut | None = None
     children: tuple["Node", ...] = ()
 
-    @property
+    @cached_property
     def model(self) -> int:
         return int(self.totals[:-2].argmin())
 
@@ -72,11 +73,12 @@ class Grower:
         """Move each cut, from the top, to where it is best for the subtrees below it."""
         if node.cut is None:
             return Node(self.totals(rows))
-        left, right = (self.values[rows, self.models(child, rows)] for child in node.children)
-        codes = self.codes[node.cut.feature][rows]
-        extra = np.bincount(codes, left - right, len(node.cut.left))
+        firsts = rows * self.values.shape[1]
+        left, right = (self.values.take(firsts + self.models(c, rows)) for c in node.children)
+        codes = self.codes[node.cut.feature].take(rows)
+        extra = np.bincount(codes, left - right, len(node.cut.left)).astype(np.float64)
         cut = Cut(node.cut.feature, _cheapest_side(extra, node.cut, self.ordered[node.cut.feature]))
-        if not self.min_rows <= np.count_nonzero(cut.left[codes]) <= len(rows) - self.min_rows:
+        if not self.min_rows <= np.count_nonzero(cut.left.take(codes)) <= len(rows) - self.min_rows:
             # One subtree serves nearly all the rows best, so the cut has no work left.
             return self.refine(node.children[int(right.sum() < left.sum())], rows)
         children = tuple(map(self.refine, node.children, self.divide(cut, rows)))
@@ -86,16 +88,18 @@ class Grower:
         """The model that the tree under `node` gives each row."""
         if node.cut is None:
             return node.model
-        goes_left = node.cut.left[self.codes[node.cut.feature][rows]]
         chosen = np.empty(len(rows), dtype=np.intp)
-        for child, side in zip(node.children, (goes_left, ~goes_left), strict=True):
-            places = np.flatnonzero(side)
-            chosen[places] = self.models(child, rows[places])
+        for child, places in zip(node.children, self._sides(node.cut, rows), strict=True):
+            chosen[places] = self.models(child, rows.take(places))
         return chosen
 
     def divide(self, cut: Cut, rows: Ints) -> tuple[Ints, Ints]:
-        goes_left = cut.left[self.codes[cut.feature][rows]]
-        return rows[np.flatnonzero(goes_left)], rows[np.flatnonzero(~goes_left)]
+        left, right = self._sides(cut, rows)
+        return rows.take(left), rows.take(right)
+
+    def _sides(self, cut: Cut, rows: Ints) -> tuple[Ints, Ints]:
+        goes_left = cut.left.take(self.codes[cut.feature].take(rows))
+        return goes_left.nonzero()[0], (~goes_left).nonzero()[0]
 
     def totals(self, rows: Ints) -> Floats:
         return self._histogram(rows, n_features=1).sum(axis=0)
@@ -136,8 +140,9 @@ class Grower:
         # The floor keeps rounding error from passing for a signal when a gap never varies.
         spreads = np.sqrt(variances / len(rows)) + 1e-9 * totals[:-2].clip(totals[best]) / len(rows)
         for centring in centrings:
-            net, feature, model, last_left, left_switches, missing_switches = scan(
-                sums, self.starts, self.ordered, best, centring * gaps, spreads, centring,
+            leads = (centring - 1) * gaps * totals[-2]
+            net, feature, model, last_left, missing_left = scan(
+                sums, self.starts, self.ordered, best, centring * gaps, leads, spreads, centring,
                 float(len(rows)), float(self.min_rows), z,
             )  # fmt: skip
             if feature < 0:
@@ -145,7 +150,7 @@ class Grower:
             part = sums[self.starts[feature] : self.starts[feature + 1]]
             if self.ordered[feature]:
                 left = np.arange(len(part)) <= last_left
-                left[-1] = left_switches == missing_switches
+                left[-1] = missing_left
             else:
                 lead = part[:, best] - part[:, model] + centring * gaps[model] * part[:, -2]
                 left = (lead > 0) & (part[:, -1] > 0)

@@ -49,53 +49,65 @@ def scan(
     ordered: Bools,
     best: int,
     shifts: Floats,
+    leads: Floats,
     spreads: Floats,
     centring: float,
     n_rows: float,
     min_rows: float,
     z: float,
-) -> tuple[float, int, int, int, bool, bool]:
+) -> tuple[float, int, int, int, bool]:
     """The set of bins that gains most, net of `z` standard errors, by leaving model `best`.
 
     The gain is the fall in Σ_leaves min_j Σ L when those bins go to one challenger, after
-    `shifts[j]` is taken off each of model j's losses. Returns the net gain, the feature, the
-    challenger and, for an ordered feature, the last bin on the left, whether the left is the
-    side that switches, and whether missing values switch too.
+    `shifts[j]` is taken off each of model j's losses; `leads[j]` is that fall for all the bins.
+    Returns the net gain, the feature, the challenger and, for an ordered feature, the last bin on
+    the left and whether missing values go left too.
     """
     weight, count = len(shifts), len(shifts) + 1
     # Centring ties a side's sum to the node's, which takes this share off its variance.
     tied = centring * (2 - centring) / n_rows
-    top = (0.0, -1, 0, 0, False, False)
+    top = (0.0, -1, 0, 0, False)
+    # For a cut after each bin: the standard error of the left and of the right side's sum, in
+    # units of one row's, or infinity if a side is too small.
+    errors = np.empty((len(sums), 2))
     for feature in range(len(ordered)):
         first, last = starts[feature], starts[feature + 1] - 1
-        for model in range(len(shifts)):
-            if model == best:
-                continue
-            shift, spread = shifts[model], spreads[model]
-            if not ordered[feature]:
+        if not ordered[feature]:
+            for model in range(len(shifts)):
                 gain = size = luck = 0.0
                 for b in range(first, last + 1):
-                    lead = sums[b, best] - sums[b, model] + shift * sums[b, weight]
+                    lead = sums[b, best] - sums[b, model] + shifts[model] * sums[b, weight]
                     if lead > 0 and sums[b, count] > 0:
                         gain += lead
                         size += sums[b, count]
                         luck += _LUCK * np.sqrt(sums[b, count])
                 if min_rows <= size <= n_rows - min_rows:
-                    net = gain - spread * (luck + (z - 1) * np.sqrt(size * (1 - tied * size)))
+                    error = np.sqrt(size * (1 - tied * size))
+                    net = gain - spreads[model] * (luck + (z - 1) * error)
                     if net > top[0]:
-                        top = (net, feature, model, 0, False, False)
-                continue
-            for way in range(4 if sums[last, count] > 0 else 2):
-                from_left, with_missing = way % 2 == 0, way >= 2
-                gain = size = 0.0
-                # Step 0 takes the missing values alone.
-                for step in range(0 if with_missing else 1, last - first + 1):
-                    b = last if step == 0 else first + step - 1 if from_left else last - step
-                    gain += sums[b, best] - sums[b, model] + shift * sums[b, weight]
-                    size += sums[b, count]
-                    if gain > top[0] and min_rows <= size <= n_rows - min_rows:
-                        net = gain - z * spread * np.sqrt(size * (1 - tied * size))
-                        if net > top[0]:
-                            cut = step - 1 if from_left else last - first - step - 1
-                            top = (net, feature, model, cut, from_left, with_missing)
+                        top = (net, feature, model, 0, False)
+            continue
+
+        for missing_left in range(2 if sums[last, count] > 0 else 1):
+            size = missing_left * sums[last, count]
+            for b in range(first, last):
+                size += sums[b, count]
+                rest = n_rows - size
+                allowed = size >= min_rows and rest >= min_rows
+                errors[b, 0] = np.sqrt(size * (1 - tied * size)) if allowed else np.inf
+                errors[b, 1] = np.sqrt(rest * (1 - tied * rest)) if allowed else np.inf
+            for model in range(len(shifts)):
+                if model == best:
+                    continue
+                shift, price = shifts[model], z * spreads[model]
+                left = missing_left * (
+                    sums[last, best] - sums[last, model] + shift * sums[last, weight]
+                )
+                for b in range(first, last):
+                    left += sums[b, best] - sums[b, model] + shift * sums[b, weight]
+                    net_left = left - price * errors[b, 0]
+                    net_right = leads[model] - left - price * errors[b, 1]
+                    if net_left > top[0] or net_right > top[0]:
+                        net = max(net_left, net_right)
+                        top = (net, feature, model, b - first, missing_left == 1)
     return top

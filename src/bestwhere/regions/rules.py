@@ -40,7 +40,7 @@ class RuleMap:
         unplaced = np.ones(features.n_rows, dtype=bool)
         for rule in self.rules[:-1]:
             for part in rule:
-                met = (condition.holds(columns[condition.feature]) for condition in part)  # type: ignore[arg-type]
+                met = (condition.holds(columns[condition.feature]) for condition in part)
                 unplaced &= ~reduce(np.logical_and, met)
             region += unplaced
         return region.astype(np.intp)

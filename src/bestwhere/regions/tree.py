@@ -16,19 +16,34 @@ from bestwhere.regions.growth import Grower, Node
 from bestwhere.regions.maps import total_losses
 from bestwhere.regions.rules import RuleMap
 
-# The price of a leaf, as a share of all that the unpruned tree saves.
+# The price of a split, as a share of all that the unpruned tree saves.
 _PRICES = np.geomspace(1e-4, 0.5, 16)
 # A simpler tree is worth this share of the validated gain.
 _SLACK = 0.01
-# Below this, folds are dealt three times over to steady the result; above it, threads pay.
+# Below this, folds are dealt up to three times to steady a close result; above it, threads pay.
 _MANY_ROWS = 20_000
+_DECISIVE = 4.0
+# From here two folds are as steady as five, at a quarter of the work.
+_VERY_MANY_ROWS = 100_000
+
+
+@dataclass(frozen=True)
+class _Trial:
+    """One fold: its tree pruned at each price, and their losses on the rows it did not see."""
+
+    unseen: Ints
+    pruned: list[Node]
+    costs: Floats
+    totals: Floats
 
 
 @dataclass(frozen=True)
 class TreeLearner:
     max_depth: int = 6
     min_rows: int = 30
-    gate: float | None = 2.5
+    # Low for a z because two more checks stand beside it: a split must clear the noise to be grown
+    # at all, and `compare` drops a map that does not pay on its held-out rows.
+    gate: float | None = 1.5
 
     def learn(
         self,
@@ -51,7 +66,7 @@ class TreeLearner:
             design.weights,
             max_depth=self.max_depth,
             min_rows=self.min_rows,
-            n_bins=int(np.clip(n_rows // 16, 32, 128)),
+            n_bins=int(np.clip(n_rows // 32, 32, 128)),
         )
         rows = np.arange(n_rows)
         tree = grower.grow(rows)
@@ -61,58 +76,63 @@ class TreeLearner:
 
         price = 0.0
         if self.gate is not None:
-            price, z = self._validate(grower, losses, design, saving * _PRICES, rng, n_jobs)
+            price, z = _validate(grower, losses, design, saving * _PRICES, rng, n_jobs)
             if not z > self.gate:
                 return single
         tree = grower.refine(_prune(tree, price)[1], rows)
         return rules_from_tree(_prune(tree, price)[1], grower)
 
-    def _validate(
-        self,
-        grower: Grower,
-        losses: Floats,
-        design: Design,
-        prices: Floats,
-        rng: np.random.Generator,
-        n_jobs: int,
-    ) -> tuple[float, float]:
-        """The best price of a leaf, and the z of that tree's gain over the best single model."""
-        n_rows = len(losses)
-        repeats = 3 if n_rows < _MANY_ROWS and design.period is None else 1
-        splits = [split for _ in range(repeats) for split in validation_splits(n_rows, design, rng)]
-        if not splits:
-            return 0.0, 0.0
 
-        def judge(split: Split) -> tuple[list[Node], Floats, Floats]:
-            learn, unseen = split
-            tree = grower.grow(learn)
-            scale = len(learn) / n_rows
-            pruned = [_prune(tree, price * scale)[1] for price in prices]
-            totals = _recount(tree, unseen, grower)
-            return pruned, np.array([_cost(option, totals) for option in pruned]), totals.totals
+def _validate(
+    grower: Grower,
+    losses: Floats,
+    design: Design,
+    prices: Floats,
+    rng: np.random.Generator,
+    n_jobs: int,
+) -> tuple[float, float]:
+    """The best price of a split, and the z of that tree's gain over the best single model."""
+    n_rows = len(losses)
 
-        judged = run_each(
-            judge,
-            splits,
-            "Validating regions",
-            n_jobs=n_jobs if n_rows >= _MANY_ROWS else 1,
-            prefer="threads",
-        )
-        trees, costs, totals = zip(*judged, strict=True)
-        # The rival is the best single model in hindsight, which errs towards one region.
-        rival = Node(np.sum(totals, axis=0))
-        gains = rival.totals[rival.model] - np.sum(costs, axis=0)
-        if gains.max() <= 0:
-            return 0.0, 0.0
-        choice = np.flatnonzero(gains >= (1 - _SLACK) * gains.max())[-1]
+    def run(split: Split) -> _Trial:
+        learn, unseen = split
+        tree = grower.grow(learn)
+        pruned = [_prune(tree, price * len(learn) / n_rows)[1] for price in prices]
+        recounted = _recount(tree, unseen, grower)
+        costs = np.array([_cost(option, recounted) for option in pruned])
+        return _Trial(unseen, pruned, costs, recounted.totals)
 
-        saved, times = np.zeros((2, n_rows))
-        for options, (_, unseen) in zip(trees, splits, strict=True):
-            chosen = grower.models(options[choice], unseen)
-            saved[unseen] += losses[unseen, rival.model] - losses[unseen, chosen]
-            times[unseen] += 1
-        seen = times > 0
-        return float(prices[choice]), mean_z(saved[seen] / times[seen], design.take(seen))
+    trials: list[_Trial] = []
+    choice, z = 0, 0.0
+    for _ in range(3 if n_rows < _MANY_ROWS and design.period is None else 1):
+        splits = validation_splits(n_rows, design, rng, 5 if n_rows < _VERY_MANY_ROWS else 2)
+        workers = n_jobs if n_rows >= _MANY_ROWS else 1
+        trials += run_each(run, splits, "Validating regions", n_jobs=workers, prefer="threads")
+        choice, z = _verdict(trials, grower, losses, design)
+        if z > _DECISIVE:
+            break
+    return float(prices[choice]), z
+
+
+def _verdict(
+    trials: list[_Trial], grower: Grower, losses: Floats, design: Design
+) -> tuple[int, float]:
+    if not trials:
+        return 0, 0.0
+    # The rival is the best single model in hindsight, which errs towards one region.
+    rival = Node(np.sum([trial.totals for trial in trials], axis=0))
+    gains = rival.totals[rival.model] - np.sum([trial.costs for trial in trials], axis=0)
+    if gains.max() <= 0:
+        return 0, 0.0
+    choice = int(np.flatnonzero(gains >= (1 - _SLACK) * gains.max())[-1])
+
+    saved, times = np.zeros((2, len(losses)))
+    for trial in trials:
+        chosen = grower.models(trial.pruned[choice], trial.unseen)
+        saved[trial.unseen] += losses[trial.unseen, rival.model] - losses[trial.unseen, chosen]
+        times[trial.unseen] += 1
+    judged = times > 0
+    return choice, mean_z(saved[judged] / times[judged], design.take(judged))
 
 
 def _prune(node: Node, price: float) -> tuple[float, Node]:

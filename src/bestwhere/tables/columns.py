@@ -66,7 +66,7 @@ def read_design(n_rows: int, weights: Any = None, time: Any = None, cluster: Any
 def group_rows(table: Table, names: Sequence[Name]) -> tuple[Ints, list[tuple[Any, ...]]]:
     """Each row's group, and each group's values in sorted order. Missing is a value, the last."""
     columns = [as_labels(table.column(name)) for name in names]
-    codes = np.zeros(table.n_rows, dtype=np.intp)
+    codes: Ints = np.zeros(table.n_rows, dtype=np.intp)
     for position, column in enumerate(columns):
         ranks = sorted_codes(column)
         codes = (

@@ -1,7 +1,6 @@
 """Feature columns as arrays: described from the rows that teach a map, matched for new ones."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 import polars as pl
@@ -9,7 +8,7 @@ import polars as pl
 from bestwhere.arrays import Floats, Name
 from bestwhere.errors import InputError
 from bestwhere.limits import check_limit
-from bestwhere.regions.features import MISSING, Feature, Features
+from bestwhere.regions.features import MISSING, Column, Feature, Features
 from bestwhere.tables.columns import as_labels, codes_among, is_text, read_numbers
 from bestwhere.tables.frames import Table
 
@@ -34,19 +33,25 @@ def match_features(
 
     Only the features at the positions in `used` need be present.
     """
+    names = [feature.name for feature in schema]
+    if all(type(name) is int for name in names):
+        # Learned from a bare array, whose columns are named by their places.
+        places: dict[Name, Name] = dict(enumerate(table.names))
+        names = [name if name in table else places.get(name, name) for name in names]
+    elif not table.is_named:
+        check_width(table, schema)
+        names = table.names
+    wanted = range(len(schema)) if used is None else used
+    columns = {index: _encode(schema[index], table.column(names[index])) for index in wanted}
+    return Features(schema, columns, table.n_rows)
+
+
+def check_width(table: Table, schema: tuple[Feature, ...]) -> None:
     if not table.is_named and len(table.names) != len(schema):
         raise InputError(
             f"The array has {len(table.names)} columns and the map knows {len(schema)} features. "
             "Pass the same features in the same order, or a table with column names."
         )
-    by_position = not table.is_named or [f.name for f in schema] == list(range(len(schema)))
-    columns = {}
-    for index in range(len(schema)) if used is None else used:
-        feature = schema[index]
-        fall_back = by_position and feature.name not in table and len(table.names) == len(schema)
-        name = table.names[index] if fall_back or not table.is_named else feature.name
-        columns[index] = _encode(feature, table.column(name))
-    return Features(schema, columns, table.n_rows)
 
 
 def _is_long_code(integers: pl.Series) -> bool:
@@ -70,7 +75,7 @@ def _describe(name: Name, series: pl.Series) -> Feature:
     return Feature(name, "category", tuple(levels.to_list()))
 
 
-def _encode(feature: Feature, series: pl.Series) -> np.ndarray[Any, Any]:
+def _encode(feature: Feature, series: pl.Series) -> Column:
     if feature.kind == "number":
         return read_numbers(series, f"Feature {feature.name!r}")
     if feature.kind == "date":
@@ -85,7 +90,7 @@ def _encode(feature: Feature, series: pl.Series) -> np.ndarray[Any, Any]:
     return codes_among(series, pl.Series(feature.categories, dtype=pl.String), missing=MISSING)
 
 
-def _truth(feature: Feature, series: pl.Series) -> np.ndarray[Any, Any]:
+def _truth(feature: Feature, series: pl.Series) -> Column:
     if is_text(series):
         series = series.cast(pl.String).str.to_lowercase().replace({"false": "0", "true": "1"})
     values = read_numbers(series, f"Feature {feature.name!r}")

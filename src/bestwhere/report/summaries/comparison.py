@@ -29,7 +29,7 @@ def summarise(result: Comparison) -> Summary:
     grids = []
     if len(result.regions) > 1:
         grids.append(_regions(result))
-    if result.strategy != "map" or _switches(result):
+    if _switches(result) or (result.gain.average_loss is not None and len(result.models) > 1):
         grids.append(_gain(result))
     title = f"Overall, by mean {measure(result)} on {result.overall.n:,} rows"
     return Summary(
@@ -48,7 +48,8 @@ def measure(result: Comparison) -> str:
 
 
 def _switches(result: Comparison) -> bool:
-    return any(region.model != result.overall.best for region in result.regions)
+    best = result.overall.best
+    return result.strategy != "map" or any(region.model != best for region in result.regions)
 
 
 def _is_given(result: Comparison) -> bool:
@@ -56,7 +57,7 @@ def _is_given(result: Comparison) -> bool:
 
 
 def _answer(result: Comparison) -> str:
-    if result.strategy == "map" and not _switches(result):
+    if not _switches(result):
         return _one_model(result)
     advice = {
         "map": _map_advice(result),
@@ -136,13 +137,17 @@ def _gain(result: Comparison) -> Grid:
     gain = result.gain
     names = {"map": "Each region's model", "pick": "Pick row by row", "blend": "Blend"}
     options = [
-        (names[result.strategy], gain.loss),
+        *([(names[result.strategy], gain.loss)] if _switches(result) else []),
         (f"Best single model ({gain.baseline})", gain.single_loss),
         *([] if gain.average_loss is None else [("Average of all models", gain.average_loss)]),
     ]
     header = ("Strategy", f"Mean {measure(result)}")
     rows = tuple((name, number(value)) for name, value in options)
-    return Grid(f"On {gain.n:,} unseen rows", header, rows, "lr")
+    title = f"On {gain.n:,} unseen rows" if _switches(result) else f"On all {gain.n:,} rows"
+    average_wins = gain.average_loss is not None and gain.average_loss < 0.99 * gain.loss
+    hint = average_wins and result.strategy == "map" and not result.overall.higher_is_better
+    note = "The plain average does better here: combining the models may beat choosing one."
+    return Grid(title, header, rows, "lr", note if hint else "")
 
 
 def _method(result: Comparison) -> list[str]:

@@ -1,0 +1,84 @@
+"""Simulated forecasts whose true regions, and so whose true gain, are known."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+from scipy.signal import lfilter
+
+CITIES = np.array(list("ABCDEFGH"))
+FEATURES = ["x", "city", "u", "v", "shop"]
+MODELS = ["a", "b", "c"]
+SHAPES = {
+    "none": lambda t: np.zeros(len(t["x"]), dtype=bool),
+    "crossed": lambda t: np.isin(t["city"], ["B", "C", "F"]) & (t["x"] > 0.37),
+    "corner": lambda t: (t["x"] > 0.71) & (t["u"] < -0.3),
+    "half": lambda t: t["x"] > 0.5,
+    "chessboard": lambda t: (t["x"] > 0.5) ^ (t["u"] > 0),
+}
+
+
+@dataclass(frozen=True)
+class World:
+    """Model b errs less than a inside `shape`, and more outside it, by the factor `contrast`."""
+
+    shape: str = "crossed"
+    contrast: float = 1.5
+    # "independent", "ordered" (persistent, undeclared), "time", "cluster" or "weight".
+    rows: str = "independent"
+    heavy_tails: bool = False
+
+    @property
+    def options(self):
+        roles = {
+            "time": {"time": "day"},
+            "cluster": {"cluster": "group"},
+            "weight": {"weight": "w"},
+        }
+        return {"actual": "y", "models": MODELS, "features": FEATURES} | roles.get(self.rows, {})
+
+    def variances(self, table):
+        """The expected squared error of each model on each row."""
+        inside = SHAPES[self.shape]({name: table[name].to_numpy() for name in ("x", "u", "city")})
+        scales = [np.where(inside, self.contrast, 1), np.where(inside, 1, self.contrast)]
+        return np.column_stack([*scales, np.full(len(table), self.contrast)]) ** 2
+
+    def draw(self, n, rng):
+        unit = np.arange(n) // (10 if self.rows in ("time", "cluster") else 1)
+
+        def noise():
+            """Standard normal, and dependent in the way that `rows` says."""
+            own, shared = rng.normal(size=n), rng.normal(size=unit[-1] + 1)
+            if self.rows in ("ordered", "time"):
+                shared = lfilter([0.6], [1, -0.8], shared, zi=[0.8 * rng.normal()])[0]
+            elif self.rows != "cluster":
+                return own
+            return 0.8 * shared[unit] + 0.6 * own
+
+        table = pl.DataFrame(
+            {
+                "x": rng.random(n),
+                "city": rng.choice(CITIES, n),
+                "u": rng.normal(size=n),
+                # It moves with time or cluster, and so invites a map of the shared noise.
+                "v": noise(),
+                "shop": rng.integers(60, size=n).astype(str),
+                "day": unit,
+                "group": unit,
+                "w": rng.lognormal(0, 0.7, n),
+                "y": rng.normal(size=n),
+            }
+        )
+        errors = np.column_stack([noise() for _ in MODELS]) * np.sqrt(self.variances(table))
+        if self.heavy_tails:
+            errors /= np.sqrt(rng.chisquare(6, (n, 1)) / 4)
+        return table.with_columns(
+            pl.Series(name, table["y"].to_numpy() + errors[:, j]) for j, name in enumerate(MODELS)
+        )
+
+    def gains(self, comparison, table):
+        """The true gain of a comparison's map on `table`, and the most that any map could gain."""
+        variances = self.variances(table)
+        chosen = variances[np.arange(len(table)), comparison.weights(table).argmax(axis=1)]
+        single = variances.mean(axis=0).min()
+        return 1 - chosen.mean() / single, 1 - variances.min(axis=1).mean() / single
