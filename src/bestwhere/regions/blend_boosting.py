@@ -1,5 +1,11 @@
-"""Boosting of the weights, from convex stacking, stopped early on held-out rows."""
+"""Gradient boosting of the weights, stopped early on held-out rows.
 
+With d a row's predictions less their mean, adding v to its weights adds v·d to its blend. A leaf
+takes the ridge-Newton step v = −(Σ h d d' + λI)⁻¹ Σ g d, for the loss's slope g and curvature h.
+Each d sums to zero, so v does too, and the weights still sum to one.
+"""
+
+import math
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -8,25 +14,34 @@ import numpy as np
 from bestwhere.arrays import Floats, Ints
 from bestwhere.losses import Loss
 from bestwhere.parallel import run_each
-from bestwhere.regions import blend_trees as trees
+from bestwhere.regions.binning import Bins
 from bestwhere.regions.blend_pool import PROBABILITY_LOSSES, room_for
-from bestwhere.regions.blend_trees import SKETCH, Codes, Forest, Question, Singles
+from bestwhere.regions.blend_trees import (
+    DEPTH,
+    SKETCH,
+    STEP,
+    Codes,
+    Forest,
+    Question,
+    Singles,
+    advance,
+    grow,
+    leaf_sums,
+)
 from bestwhere.regions.folds import Split
 from bestwhere.regions.stacking import derivatives, row_losses
 
-RATE = 0.15
-PENALTY = 50.0
-WHITE = 0.0
-COLUMN_SHARE = 1 / 3
-MOST_COLUMNS = 24
-ROW_SHARE = 0.7
-MOST_ROWS_FOR_A_TREE = 12_000
-MOST_ROUNDS = 300
-ROUNDS_AT_A_TIME = 10
-PATIENCE = 20
-SOFT = 0.5
-SOFTLOG = 0.02
-FINAL = 1.0
+_RATE = 0.2
+# A leaf is shrunk as if it held this many more rows, all of which asked for no change.
+_PRIOR_ROWS = 100.0
+_MOST_COLUMNS = 16
+_ROWS_FOR_SPLITS = 30_000
+_MOST_TREES = 300
+_ROUNDS_AT_A_TIME = 10
+_PATIENCE = 20
+# More trees must save this share of the loss to be worth their time.
+_TOLERANCE = 1e-4
+_ROWS_FOR_THREADS = 10_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,43 +52,45 @@ class Problem:
     # What a unit of each model's weight adds to the prediction, with shape (n, k, m).
     offsets: Singles
     codes: Codes
-    n_bins: Ints
-    is_category: Ints
+    bins: list[Bins]
 
     @cached_property
     def starts(self) -> Ints:
-        return np.append(0, np.cumsum(self.n_bins))
+        """Where each column's bins start in a list of all of them."""
+        return np.cumsum([0, *map(len, self.bins)])
 
     @cached_property
     def ranks(self) -> Codes:
         """Every column's bins in order: with missing values last, and with them first."""
-        last = np.concatenate([np.arange(size) for size in self.n_bins])
-        return np.array([last, (last + 1) % np.repeat(self.n_bins, self.n_bins)], dtype=np.uint16)
+        sizes = np.diff(self.starts)
+        last = np.concatenate([np.arange(size) for size in sizes])
+        return np.array([last, (last + 1) % np.repeat(sizes, sizes)], dtype=np.uint16)
+
+    @cached_property
+    def askable(self) -> Ints:
+        """The columns whose rows are not all in one bin."""
+        return np.flatnonzero(self.codes.min(axis=1) < self.codes.max(axis=1))
 
 
-class Booster:
+class _Booster:
     """Learns from the rows `learn`, and keeps its prediction for every row up to date."""
 
     def __init__(
         self, problem: Problem, stack: Floats, learn: Ints, rng: np.random.Generator
     ) -> None:
         self.problem, self.stack, self.learn, self.rng = problem, stack, learn, rng
+        self.actual, self.row_weights = problem.actual[learn], problem.row_weights[learn, None]
         self.change = np.zeros_like(stack)
-        self.questions: list[list[Question]] = []
-        self.values: list[Singles] = []
-        self.rate = RATE
-        typical = row_losses(problem.loss, problem.actual[learn], stack[learn]).mean()
-        self.softness = SOFTLOG if problem.loss.name == "log" else SOFT * typical + 1e-12
+        typical = row_losses(problem.loss, self.actual, stack[learn]).mean()
+        self.softness = 0.05 if problem.loss.name == "log" else 0.5 * typical + 1e-12
 
-        rows = self._sample()
-        offsets = problem.offsets[rows].astype(np.float64)
-        flat = offsets.reshape(-1, offsets.shape[2])
-        hessian = (flat.T * self._derivatives(rows)[1].ravel()) @ flat / len(rows)
+        identity = np.eye(problem.offsets.shape[2])
+        offsets = problem.offsets[learn].reshape(-1, len(identity)).astype(np.float64)
+        hessian = (offsets.T * self._derivatives()[1].ravel()) @ offsets / len(learn)
         size = np.trace(hessian) / len(hessian) + 1e-12
-        # A leaf is shrunk as if it had PENALTY more rows, all of which asked for no change.
-        metric = WHITE * hessian + (1 - WHITE) * size * np.eye(len(hessian))
-        self.ridge = PENALTY * metric
-        spectrum, axes = np.linalg.eigh(hessian + 0.1 * size * np.eye(len(hessian)))
+        self.ridge = _PRIOR_ROWS * size * identity
+        # Without this, the largest disagreement among the models would choose every split.
+        spectrum, axes = np.linalg.eigh(hessian + 0.1 * size * identity)
         self.whiten = (axes / np.sqrt(spectrum)) @ axes.T
 
     def predict(self, rows: Ints) -> Floats:
@@ -82,64 +99,57 @@ class Booster:
             change *= room_for(change, stack)
         return stack + change
 
-    def add_tree(self) -> None:
+    def add_tree(self, rate: float) -> tuple[list[Question], Ints]:
+        """The new tree's questions, and its leaves in multiples of STEP."""
         problem, rng = self.problem, self.rng
-        rows = self._sample()
-        slope, curvature = self._derivatives(rows)
-        n_columns = len(problem.codes)
-        n_tried = min(max(3, round(COLUMN_SHARE * n_columns)), MOST_COLUMNS)
-        columns = rng.permutation(n_columns)[:n_tried]
+        slope, curvature = self._derivatives()
+        stride = math.ceil(len(self.learn) / _ROWS_FOR_SPLITS)
+        part = slice(rng.integers(stride), None, stride)
+        rows = np.ascontiguousarray(self.learn[part])
+        sketch = self._sketch(rows, slope[part], curvature[part])
+        penalty = _PRIOR_ROWS * float(sketch[:, SKETCH].mean()) + 1e-12
+        n_tried = min(max(3, len(problem.askable) // 2), _MOST_COLUMNS)
+        columns = rng.permutation(problem.askable)[:n_tried]
+        ranks, starts = self._order_bins(columns, rows, sketch, penalty), problem.starts
 
+        chosen, leaves = grow(problem.codes, rows, sketch, columns, ranks, starts, penalty)
+        gradient, hessian = leaf_sums(leaves, self.learn, problem.offsets, slope, curvature)
+        newton = np.linalg.solve(hessian + self.ridge, gradient[:, :, None])[:, :, 0]
+        steps = np.rint(np.clip(-rate * newton, -1, 1) / STEP)
+        advance(self.change, leaves, problem.offsets, (STEP * steps).astype(np.float32))
+        questions = [(c, ranks[starts[c] : starts[c + 1]] > cut) for c, cut in chosen.tolist()]
+        return questions, steps.astype(np.int16)
+
+    def _derivatives(self) -> tuple[Floats, Floats]:
+        predicted = self.predict(self.learn)
+        slope, curvature = derivatives(self.problem.loss, self.actual, predicted, self.softness)
+        return slope * self.row_weights, curvature * self.row_weights
+
+    def _sketch(self, rows: Ints, slope: Floats, curvature: Floats) -> Singles:
+        """Each row's gradient along a few random directions, and their summed curvature."""
         n_models = len(self.whiten)
-        mixtures = (self.whiten @ rng.standard_normal((n_models, SKETCH))).astype(np.float32)
-        mixed = problem.offsets.take(rows, axis=0).reshape(-1, n_models) @ mixtures
-        mixed = mixed.reshape(len(rows), -1, SKETCH)
+        directions = self.whiten @ self.rng.standard_normal((n_models, SKETCH))
+        offsets = self.problem.offsets.take(rows, axis=0).reshape(-1, n_models)
+        mixed = (offsets @ directions.astype(np.float32)).reshape(len(rows), -1, SKETCH)
         sketch = np.empty((len(rows), SKETCH + 1), dtype=np.float32)
         sketch[:, :SKETCH] = np.einsum("nk,nks->ns", slope, mixed)
         sketch[:, SKETCH] = np.einsum("nk,nks,nks->n", curvature, mixed, mixed)
-        penalty = PENALTY * float(sketch[:, SKETCH].mean()) + 1e-12
+        return sketch
 
-        ranks, starts = problem.ranks[rng.integers(2)].copy(), problem.starts
-        for column in columns[problem.is_category[columns]]:
-            codes, size = problem.codes[column].take(rows), problem.n_bins[column]
-            pull = np.bincount(codes, sketch[:, 0], size)
-            pull /= np.bincount(codes, sketch[:, SKETCH], size) + penalty
-            ranks[starts[column] + np.argsort(pull, kind="stable")] = np.arange(size)
-
-        chosen, leaves = trees.grow(
-            problem.codes, rows, sketch, columns, ranks, starts, penalty, trees.DEPTH
-        )
-        gradient, hessian = trees.leaf_sums(
-            leaves, rows, problem.offsets, slope, curvature, trees.DEPTH
-        )
-        newton = np.linalg.solve(hessian + self.ridge, gradient[:, :, None])[:, :, 0]
-        # Half precision is ample for a noisy step, and keeps saved blends small.
-        values = np.clip(-self.rate * newton, -1, 1).astype(np.float16).astype(np.float32)
-        trees.advance(self.change, leaves, problem.offsets, values)
-        self.values.append(values)
-        self.questions.append(
-            [(c, ranks[starts[c] : starts[c + 1]] > cut) for c, cut in chosen.tolist()]
-        )
-
-    def forest(self) -> Forest:
-        shape = (len(self.values), 1 << trees.DEPTH, len(self.whiten))
-        return Forest(self.questions, np.array(self.values, dtype=np.float32).reshape(shape))
-
-    def _sample(self) -> Ints:
-        share = min(ROW_SHARE, MOST_ROWS_FOR_A_TREE / len(self.learn))
-        rows = self.learn[np.flatnonzero(self.rng.random(len(self.learn), np.float32) < share)]
-        return rows if len(rows) else self.learn
-
-    def _derivatives(self, rows: Ints) -> tuple[Floats, Floats]:
+    def _order_bins(self, columns: Ints, rows: Ints, sketch: Singles, penalty: float) -> Codes:
+        """Missing values go to a random end. Categories are ordered by their own Newton step."""
         problem = self.problem
-        slope, curvature = derivatives(
-            problem.loss, problem.actual.take(rows), self.predict(rows), self.softness
-        )
-        weights = problem.row_weights.take(rows)[:, None]
-        return slope * weights, curvature * weights
+        ranks = problem.ranks[self.rng.integers(2)].copy()
+        for column in columns:
+            if problem.bins[column].edges is None:
+                codes, size = problem.codes[column].take(rows), len(problem.bins[column])
+                pull = np.bincount(codes, sketch[:, 0], size)
+                pull /= np.bincount(codes, sketch[:, SKETCH], size) + penalty
+                ranks[problem.starts[column] + np.argsort(pull, kind="stable")] = np.arange(size)
+        return ranks
 
 
-def validate(
+def count_rounds(
     problem: Problem,
     stacks: list[Floats],
     splits: list[Split],
@@ -148,27 +158,37 @@ def validate(
 ) -> tuple[int, Floats]:
     """The number of trees with the least pooled held-out loss, and the held-out blends there."""
     folds = [
-        (Booster(problem, stack, learn, child), judge)
+        (_Booster(problem, stack, learn, child), judge)
         for stack, (learn, judge), child in zip(stacks, splits, rng.spawn(len(splits)), strict=True)
     ]
     judged = np.concatenate([judge for _, judge in splits])
     actual, row_weights = problem.actual[judged], problem.row_weights[judged]
+    n_jobs = n_jobs if len(problem.actual) >= _ROWS_FOR_THREADS else 1
 
-    def extend(fold: tuple[Booster, Ints]) -> Floats:
+    def extend(fold: tuple[_Booster, Ints]) -> Floats:
         booster, judge = fold
-        for _ in range(ROUNDS_AT_A_TIME):
-            booster.add_tree()
+        for _ in range(_ROUNDS_AT_A_TIME):
+            booster.add_tree(_RATE)
         return booster.predict(judge)
 
     best_rounds, best = 0, np.concatenate([booster.predict(judge) for booster, judge in folds])
     least = row_weights @ row_losses(problem.loss, actual, best)
-    for rounds in range(ROUNDS_AT_A_TIME, MOST_ROUNDS + 1, ROUNDS_AT_A_TIME):
-        blends = np.concatenate(
-            run_each(extend, folds, "Blending", n_jobs=n_jobs, prefer="threads")
-        )
+    rounds = 0
+    while len(problem.askable) and rounds < min(best_rounds + _PATIENCE, _MOST_TREES):
+        rounds += _ROUNDS_AT_A_TIME
+        by_fold = run_each(extend, folds, "Blending", n_jobs=n_jobs, prefer="threads")
+        blends = np.concatenate(by_fold)
         total = row_weights @ row_losses(problem.loss, actual, blends)
-        if total < least:
+        if total < least * (1 - _TOLERANCE):
             best_rounds, best, least = rounds, blends, total
-        elif rounds - best_rounds >= PATIENCE:
-            break
     return best_rounds, best
+
+
+def boost(problem: Problem, stack: Floats, rounds: float, rng: np.random.Generator) -> Forest:
+    """Go as far as `rounds` would on all rows, in half steps where there is room for them."""
+    n_trees = min(math.ceil(2 * rounds), _MOST_TREES)
+    if not n_trees:
+        return Forest.bare(problem.offsets.shape[2])
+    booster = _Booster(problem, stack, np.arange(len(stack)), rng)
+    trees = [booster.add_tree(_RATE * rounds / n_trees) for _ in range(n_trees)]
+    return Forest([questions for questions, _ in trees], np.array([steps for _, steps in trees]))

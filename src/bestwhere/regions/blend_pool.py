@@ -6,14 +6,15 @@ import numpy as np
 
 from bestwhere.arrays import Floats, Ints
 from bestwhere.losses import Loss
-from bestwhere.regions.stacking import combine, row_losses
+from bestwhere.regions.stacking import combine, model_losses
 
 MOST_MODELS = 32
 PROBABILITY_LOSSES = ("log", "brier")
 # Boosting may cut a probability to this share of the convex stack's, and no further.
-LEAST_SHARE = 0.1
-REACH = 1.5
-LEVER = 0.99
+_LEAST_SHARE = 0.1
+# In multiples of the best model's largest error, and of the range of the outcomes.
+_REACH = 1.5
+_MARGIN = 20
 _CLASSES_TO_SPLIT_ON = 8
 
 
@@ -42,13 +43,13 @@ class Pool:
     high: float
     # A prediction further than this from the anchor's is wild.
     reach: float
-    # The origin and unit in which predictions are binned.
+    # The origin and unit in which the blend is learned.
     centre: float
     unit: float
 
     def tame(self, predictions: Floats) -> Tamed:
         """The anchor is the best model whose prediction is believable."""
-        own = predictions[:, self.members]
+        own = predictions.take(self.members, axis=1)
         anchor = np.zeros(len(own), dtype=np.intp)
         trust = np.ones(own.shape[:2])
         with np.errstate(all="ignore"):
@@ -69,10 +70,13 @@ class Pool:
             own[rows] = anchored + np.where(pull > 0, pull * (odd - anchored), 0)
         return Tamed(own, trust, anchor)
 
+    def standardise(self, values: Floats) -> Floats:
+        return (values - self.centre) / self.unit
+
     def signals(self, stack: Floats, offsets: Floats, spread: Floats) -> list[Floats]:
         """What trees may ask of the predictions: their spread, level, and each one's offset."""
         if stack.shape[1] == 1:
-            levels, own = [(stack[:, 0] - self.centre) / self.unit], offsets[:, :, 0]
+            levels, own = [self.standardise(stack[:, 0])], offsets[:, :, 0]
         else:
             levels = [stack.max(axis=1), *stack.T[:_CLASSES_TO_SPLIT_ON]]
             own = offsets[np.arange(len(stack)), :, stack.argmax(axis=1)]
@@ -92,9 +96,7 @@ class Pool:
 
 
 def choose_pool(predictions: Floats, actual: Floats, loss: Loss, row_weights: Floats) -> Pool:
-    losses = np.array(
-        [row_losses(loss, actual, predictions[:, j]) for j in range(predictions.shape[1])]
-    )
+    losses = model_losses(loss, actual, predictions)
     members = np.argsort(losses @ row_weights, kind="stable")
     if len(members) > MOST_MODELS:
         # Half for their mean loss, half for the rows that they win, which keeps specialists.
@@ -108,12 +110,12 @@ def choose_pool(predictions: Floats, actual: Floats, loss: Loss, row_weights: Fl
     errors = np.abs(actual - best)
     low, high = min(actual.min(), best.min()), max(actual.max(), best.max())
     unit = float(errors.mean() or high - low or 1)
-    margin = 10 * (high - low or unit)
+    margin = _MARGIN * (high - low or unit)
     return Pool(
         members,
         low=float(low - margin),
         high=float(high + margin),
-        reach=float(REACH * errors.max()),
+        reach=float(_REACH * errors.max()),
         centre=float(np.median(actual)),
         unit=unit,
     )
@@ -122,7 +124,12 @@ def choose_pool(predictions: Floats, actual: Floats, loss: Loss, row_weights: Fl
 def room_for(change: Floats, stack: Floats) -> Floats:
     """The share of each row's change that leaves every probability valid, with shape (n, 1)."""
     room = np.where(change < 0, stack, 1 - stack if stack.shape[1] == 1 else np.inf)
-    allowed = (1 - LEAST_SHARE) * np.maximum(room, 0)
+    allowed = (1 - _LEAST_SHARE) * np.maximum(room, 0)
     size = np.abs(change)
     share = np.divide(allowed, size, out=np.ones_like(size), where=size > allowed)
     return share.min(axis=1, keepdims=True)
+
+
+def damping(spread: Floats, usual: float) -> Floats:
+    """The share of the trees' changes that a row gets: less where the models disagree more."""
+    return usual / np.fmax(spread, usual)

@@ -25,13 +25,19 @@ Question: TypeAlias = tuple[int, Bools]
 DEPTH = 5
 # Splits are scored on this many random mixtures of the models, whatever their number.
 SKETCH = 3
+# Leaves are whole multiples of this, so that their sums are exact and saved blends are small.
+STEP = 2.0**-14
 
 
 @dataclass(frozen=True, eq=False)
 class Forest:
     questions: Sequence[Sequence[Question]]
-    # Shape (n_trees, 2 ** DEPTH, n_models).
-    values: Singles
+    # In multiples of STEP, with shape (n_trees, 2 ** DEPTH, n_models).
+    steps: NDArray[np.int16]
+
+    @classmethod
+    def bare(cls, n_models: int) -> "Forest":
+        return cls([], np.zeros((0, 1 << DEPTH, n_models), dtype=np.int16))
 
     @cached_property
     def columns(self) -> list[int]:
@@ -39,7 +45,16 @@ class Forest:
 
     def total(self, codes: Codes) -> Floats:
         """The sum over the trees, for codes with one row for each of `columns`."""
-        return _sum_leaves(codes, *self._answers, self.values)
+        sums = _sum_leaves(codes, *self._answers, self._packed).view(np.uint32)
+        return STEP * (sums[:, : self.steps.shape[2]] - float(len(self.steps) << 15))
+
+    @cached_property
+    def _packed(self) -> NDArray[np.uint64]:
+        """The steps, raised above zero and two to a word, so that one addition does both."""
+        n_trees, n_leaves, n_models = self.steps.shape
+        raised = np.zeros((n_trees * n_leaves, n_models + n_models % 2), dtype=np.uint32)
+        raised[:, :n_models] = self.steps.reshape(-1, n_models).astype(np.int32) + (1 << 15)
+        return np.ascontiguousarray(raised.view(np.uint64).T)
 
     @cached_property
     def _answers(self) -> tuple[Ints, Leaves]:
@@ -59,7 +74,7 @@ class Forest:
                 [[column, np.packbits(yes).tobytes().hex()] for column, yes in tree]
                 for tree in self.questions
             ],
-            "values": base64.b64encode(self.values.astype("<f2").tobytes()).decode(),
+            "steps": base64.b64encode(self.steps.astype("<i2").tobytes()).decode(),
         }
 
     @classmethod
@@ -71,10 +86,10 @@ class Forest:
             return int(column), yes[: n_bins[column]].astype(bool)
 
         questions = [[question(*pair) for pair in tree] for tree in state["questions"]]
-        values = np.frombuffer(base64.b64decode(state["values"], validate=True), dtype="<f2")
-        if any(len(tree) > DEPTH for tree in questions) or not np.isfinite(values).all():
-            raise ValueError("A tree is too deep, or a leaf is not finite.")
-        return cls(questions, values.reshape(len(questions), 1 << DEPTH, n_models).astype("f4"))
+        if any(len(tree) != DEPTH for tree in questions):
+            raise ValueError("A tree has the wrong depth.")
+        steps = np.frombuffer(base64.b64decode(state["steps"], validate=True), dtype="<i2")
+        return cls(questions, steps.reshape(len(questions), 1 << DEPTH, n_models).astype(np.int16))
 
 
 @njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
@@ -86,7 +101,6 @@ def grow(
     ranks: Codes,
     starts: Ints,
     penalty: float,
-    depth: int,
 ) -> tuple[Ints, Leaves]:
     """Choose each level's question to maximise Σ over leaves of ‖G‖² / (H + penalty).
 
@@ -103,14 +117,14 @@ def grow(
         for i in range(len(rows)):
             ranked[c, i] = rank[source[np.uint64(rows[i])]]
 
-    chosen = np.empty((depth, 2), dtype=np.int64)
+    chosen = np.empty((DEPTH, 2), dtype=np.int64)
     leaves = np.zeros(codes.shape[1], dtype=np.uint8)
     sampled = np.zeros(len(rows), dtype=np.uint8)
-    sums = np.empty(widest << (depth + 1), dtype=np.float32)
+    sums = np.empty(widest << (DEPTH + 1), dtype=np.float32)
     scores = np.empty(widest, dtype=np.float32)
     ridge = np.float32(penalty)
     one, two, three = np.uint64(1), np.uint64(2), np.uint64(3)
-    for level in range(depth):
+    for level in range(DEPTH):
         best = -1.0
         for c in range(len(columns)):
             n_bins = starts[columns[c] + 1] - starts[columns[c]]
@@ -150,12 +164,12 @@ def grow(
 
 @njit(cache=True, nogil=True, fastmath=True)
 def leaf_sums(
-    leaves: Leaves, rows: Ints, offsets: Singles, slope: Floats, curvature: Floats, depth: int
+    leaves: Leaves, rows: Ints, offsets: Singles, slope: Floats, curvature: Floats
 ) -> tuple[Floats, Floats]:
     """Each leaf's gradient Σ g d and Hessian Σ h d d', for offsets d of shape (n, k, m)."""
     n_models = offsets.shape[2]
-    gradient = np.zeros((1 << depth, n_models))
-    hessian = np.zeros((1 << depth, n_models, n_models))
+    gradient = np.zeros((1 << DEPTH, n_models))
+    hessian = np.zeros((1 << DEPTH, n_models, n_models))
     for i in range(len(rows)):
         row = np.uint64(rows[i])
         leaf = leaves[row]
@@ -165,7 +179,7 @@ def leaf_sums(
                 scaled = curvature[i, k] * offsets[row, k, a]
                 for b in range(a + 1):
                     hessian[leaf, a, b] += scaled * offsets[row, k, b]
-    for leaf in range(1 << depth):
+    for leaf in range(1 << DEPTH):
         for a in range(n_models):
             for b in range(a):
                 hessian[leaf, b, a] = hessian[leaf, a, b]
@@ -184,9 +198,12 @@ def advance(change: Floats, leaves: Leaves, offsets: Singles, values: Singles) -
 
 
 @njit(cache=True, nogil=True)
-def _sum_leaves(codes: Codes, starts: Ints, bits: Leaves, values: Singles) -> Floats:
-    n_trees, _, n_models = values.shape
-    totals = np.zeros((codes.shape[1], n_models))
+def _sum_leaves(
+    codes: Codes, starts: Ints, bits: Leaves, packed: NDArray[np.uint64]
+) -> NDArray[np.uint64]:
+    """A row's leaves in all the trees are found together, by one pass over each column's bits."""
+    n_trees = bits.shape[1]
+    totals = np.empty((codes.shape[1], len(packed)), dtype=np.uint64)
     leaves = np.empty(n_trees, dtype=np.uint8)
     for row in range(codes.shape[1]):
         for tree in range(n_trees):
@@ -195,7 +212,9 @@ def _sum_leaves(codes: Codes, starts: Ints, bits: Leaves, values: Singles) -> Fl
             answers = bits[starts[column] + codes[column, row]]
             for tree in range(n_trees):
                 leaves[tree] |= answers[tree]
-        for tree in range(n_trees):
-            for model in range(n_models):
-                totals[row, model] += values[tree, leaves[tree], model]
+        for word in range(len(packed)):
+            total = np.uint64(0)
+            for tree in range(n_trees):
+                total += packed[word, np.uint64((tree << DEPTH) + leaves[tree])]
+            totals[row, word] = total
     return totals

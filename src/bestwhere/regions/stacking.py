@@ -17,6 +17,11 @@ def row_losses(loss: Loss, actual: Floats, predicted: Floats) -> Floats:
     return loss(actual, predicted[:, 0] if predicted.shape[1] == 1 else predicted)
 
 
+def model_losses(loss: Loss, actual: Floats, predictions: Floats) -> Floats:
+    """Each model's loss on each row, with shape (m, n)."""
+    return np.array([row_losses(loss, actual, own) for own in predictions.swapaxes(0, 1)])
+
+
 def combine(weights: Floats, predictions: Floats) -> Floats:
     """Σ_j w_j p_j with shape (n, k), for weights of shape (m,) or (n, m)."""
     return np.einsum("...m,...mk->...k", weights, predictions)
