@@ -1,17 +1,22 @@
 """The main job on arrays: a map, a confidence set in each region, and the gain.
 
 Whatever is reported about something learned comes from rows that had no part in learning it.
+`Job` holds the reasoning, which needs only sums. Its subclasses get those from rows in memory or
+from a stream.
 """
 
+from abc import ABC, abstractmethod
 from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
 from bestwhere.arrays import Floats, Ints
-from bestwhere.confidence.design import Design
 from bestwhere.confidence.result import ConfidenceSet
-from bestwhere.confidence.sets import set_from_losses
+from bestwhere.confidence.sets import set_from_sums
+from bestwhere.confidence.sums import LossSums, sum_losses
 from bestwhere.errors import InputError, listing
 from bestwhere.progress import track
 from bestwhere.regions.blending import Blender, fit_blender
@@ -20,15 +25,19 @@ from bestwhere.regions.findings import Gain, Region
 from bestwhere.regions.folds import Split, hold_out
 from bestwhere.regions.groups import GroupMap, find_groups
 from bestwhere.regions.maps import Learner, RegionMap, rows_by_region
-from bestwhere.regions.outcomes import Outcomes, take_rows
+from bestwhere.regions.outcomes import Outcomes, Savings, take_rows
 from bestwhere.regions.rules import RuleMap
-from bestwhere.regions.switching import FEWEST_ROWS_TO_LEAD, choose_for_groups
+from bestwhere.regions.switching import FEWEST_ROWS_TO_LEAD, Contest, RowContest, choose_for_groups
 
 STRATEGIES = ("map", "pick", "blend")
 FEWEST_ROWS_TO_LEARN = 20
 # Under this a search rarely finds even strong regions, so finding none says little.
 _ROWS_FOR_A_FAIR_SEARCH = 300
 _MOST_REGION_CAUTIONS = 3
+
+
+class TooFewRows(InputError):
+    """The rows cannot be parted into some to learn from and some to check on."""
 
 
 @dataclass(frozen=True)
@@ -51,16 +60,29 @@ class Analysis:
     blender: Blender | None = None
 
 
+@dataclass(frozen=True, eq=False)
+class RegionSums:
+    # All the rows of each region.
+    sizes: Ints
+    # Of the rows that judge each region. They may be summed only as they are asked for.
+    sums: Iterable[LossSums]
+
+
 def analyse(
     features: Features, outcomes: Outcomes, partition: Learner | list[int], settings: Settings
 ) -> Analysis:
     """`partition` learns the regions, or lists the features whose values give them."""
-    job = _Job(features, outcomes, settings)
-    analysis = job.given(partition) if isinstance(partition, list) else job.learned(partition)
-    if settings.strategy != "map":
-        analysis = job.blended(analysis)
-    cautions = (*job.overall.cautions, *analysis.cautions, *region_cautions(analysis))
-    return replace(analysis, cautions=cautions)
+    return _RowJob(features, outcomes, settings).run(partition)
+
+
+def blended_losses(
+    blender: Blender, strategy: str, features: Features, outcomes: Outcomes
+) -> Floats:
+    """Each row's loss under the "pick" or "blend" strategy."""
+    assert outcomes.loss and outcomes.actual is not None and outcomes.predictions is not None
+    if strategy == "pick":
+        return outcomes.losses_of(blender.pick(features, outcomes.predictions))
+    return outcomes.loss(outcomes.actual, blender.predict(features, outcomes.predictions))
 
 
 def region_cautions(analysis: Analysis) -> list[str]:
@@ -84,14 +106,53 @@ def region_cautions(analysis: Analysis) -> list[str]:
     return cautions
 
 
-class _Job:
+class Job(ABC):
+    """`features` and `outcomes` are the rows to learn from: all of them, or a sample."""
+
     def __init__(self, features: Features, outcomes: Outcomes, settings: Settings) -> None:
         self.features, self.outcomes, self.settings = features, outcomes, settings
         self.rng = np.random.default_rng(settings.seed)
-        self.overall = self._set(outcomes.losses, outcomes.design)
-        self.best = outcomes.names.index(self.overall.best)
 
-    def learned(self, learner: Learner) -> Analysis:
+    @abstractmethod
+    def sum_all(self) -> LossSums:
+        """The losses of every row."""
+
+    @abstractmethod
+    def judge_single(self) -> Savings:
+        """The best model against itself, on every row."""
+
+    @abstractmethod
+    def split(self) -> Split:
+        """The rows in memory to learn from, and those held out."""
+
+    @abstractmethod
+    def judge_map(self, region_map: RegionMap, unseen: Ints) -> tuple[RegionSums, Savings]:
+        """On every held-out row, of which `unseen` are the ones in memory."""
+
+    @abstractmethod
+    def judge_blend(self, blender: Blender, unseen: Ints) -> Savings:
+        """On every held-out row, of which `unseen` are the ones in memory."""
+
+    @abstractmethod
+    def judge_groups(self, used: list[int]) -> tuple[Floats, RegionSums, Contest]:
+        """The keys of the groups that some features give, and their sums over every row."""
+
+    @cached_property
+    def overall(self) -> ConfidenceSet:
+        return self._set(self.sum_all())
+
+    @cached_property
+    def best(self) -> int:
+        return self.outcomes.names.index(self.overall.best)
+
+    def run(self, partition: Learner | list[int]) -> Analysis:
+        found = self._given(partition) if isinstance(partition, list) else self._learned(partition)
+        if self.settings.strategy != "map":
+            found = self._blended(found)
+        cautions = (*self.overall.cautions, *found.cautions, *region_cautions(found))
+        return replace(found, cautions=cautions)
+
+    def _learned(self, learner: Learner) -> Analysis:
         features, outcomes = self.features, self.outcomes
         if not features.schema or len(outcomes.names) == 1:
             return self._one_region()
@@ -106,25 +167,23 @@ class _Job:
         if len(set(region_map.models.tolist())) == 1:
             return self._one_region(*self._weak_search())
 
-        region = region_map.apply(features)
-        judged = outcomes.take(unseen)
-        achieved = judged.losses_of(region_map.models[region[unseen]])
-        gain = judged.gain(achieved, self.best, self.settings.alpha)
+        sums, savings = self.judge_map(region_map, unseen)
+        gain = self._gain(savings)
         if not gain.estimate > 0:
             return self._one_region(
                 "Regions found on part of the rows did not pay on the rest, and were set aside."
             )
-        regions = self._regions(region_map, region, judged, region[unseen])
-        return Analysis(self.overall, region_map, regions, gain, ())
+        return Analysis(self.overall, region_map, self._regions(region_map, sums), gain, ())
 
-    def given(self, used: list[int]) -> Analysis:
-        keys, group = find_groups(self.features, used)
-        models, gain = choose_for_groups(
-            group, len(keys), self.outcomes, self.best, self.settings.alpha, self.rng
+    def _given(self, used: list[int]) -> Analysis:
+        keys, sums, contest = self.judge_groups(used)
+        models, gain = choose_for_groups(contest, self.best, self._gain) or (
+            np.full(len(keys), self.best),
+            self._gain(self.judge_single()),
         )
-        region_map = GroupMap(used, keys, np.append(models, self.best))
         # The map's last region is for groups yet to be seen, and has nothing to report.
-        regions = self._regions(region_map, group, self.outcomes, group, len(keys))
+        region_map = GroupMap(used, keys, np.append(models, self.best))
+        regions = self._regions(region_map, sums)
         small = [r for r in regions if r.n < FEWEST_ROWS_TO_LEAD and r.model == self.overall.best]
         caution = (
             f"Groups of under {FEWEST_ROWS_TO_LEAD} rows use the best model overall unless another "
@@ -132,19 +191,13 @@ class _Job:
         )
         return Analysis(self.overall, region_map, regions, gain, (caution,) if small else ())
 
-    def blended(self, analysis: Analysis) -> Analysis:
+    def _blended(self, analysis: Analysis) -> Analysis:
         """Measure a blend fitted without the held-out rows, then fit it to all of them."""
         learn, unseen = self._hold_out('Use `strategy="map"`.')
         trial = self._blender(self.features.take(learn), self.outcomes.take(learn))
-        features, judged = self.features.take(unseen), self.outcomes.take(unseen)
-        assert judged.loss and judged.actual is not None and judged.predictions is not None
-        if self.settings.strategy == "pick":
-            achieved = judged.losses_of(trial.pick(features, judged.predictions))
-        else:
-            achieved = judged.loss(judged.actual, trial.predict(features, judged.predictions))
         return replace(
             analysis,
-            gain=judged.gain(achieved, self.best, self.settings.alpha),
+            gain=self._gain(self.judge_blend(trial, unseen)),
             blender=self._blender(self.features, self.outcomes),
         )
 
@@ -163,13 +216,13 @@ class _Job:
     def _hold_out(self, remedy: str) -> Split:
         n_rows, design = self.features.n_rows, self.outcomes.design
         if n_rows < FEWEST_ROWS_TO_LEARN:
-            raise InputError(
+            raise TooFewRows(
                 f"{n_rows} rows are too few to learn where each model is best: that needs at "
                 f"least {FEWEST_ROWS_TO_LEARN}, and usually hundreds. {remedy}"
             )
-        split = hold_out(n_rows, design, self.rng)
+        split = self.split()
         if not all(len(r) and (design.weights is None or design.weights[r].any()) for r in split):
-            raise InputError(
+            raise TooFewRows(
                 "There are too few periods, clusters or weighted rows to hold some out for "
                 f"checking. Use finer ones in `time=` and `cluster=`. Or: {remedy}"
             )
@@ -190,42 +243,66 @@ class _Job:
     def _one_region(self, *cautions: str) -> Analysis:
         region_map = RuleMap.everywhere(self.best)
         (rule,) = region_map.describe(())
-        region = Region(rule, self.features.n_rows, self.overall.best, self.overall)
-        gain = self.outcomes.gain(
-            self.outcomes.losses[:, self.best], self.best, self.settings.alpha
-        )
+        gain = self._gain(self.judge_single())
+        region = Region(rule, gain.n, self.overall.best, self.overall)
         return Analysis(self.overall, region_map, (region,), gain, cautions)
 
-    def _regions(
-        self,
-        region_map: RegionMap,
-        region: Ints,
-        judged: Outcomes,
-        judged_region: Ints,
-        count: int | None = None,
-    ) -> tuple[Region, ...]:
-        count = count or len(region_map.models)
-        rules = region_map.describe(self.features.schema)
-        sizes = np.bincount(region, minlength=count).tolist()
-        members = track(rows_by_region(judged_region, count), "Comparing in each region", count)
+    def _regions(self, region_map: RegionMap, found: RegionSums) -> tuple[Region, ...]:
+        rules, sizes = region_map.describe(self.features.schema), found.sizes.tolist()
+        names = [self.outcomes.names[model] for model in region_map.models.tolist()]
         return tuple(
-            Region(
-                rules[index],
-                sizes[index],
-                judged.names[region_map.models[index]],
-                self._set(take_rows(judged.losses, rows), judged.design.take(rows)),
-            )
-            for index, rows in enumerate(members)
+            Region(rules[index], sizes[index], names[index], self._set(sums))
+            for index, sums in enumerate(track(found.sums, "Comparing in each region", len(sizes)))
         )
 
-    def _set(self, losses: Floats, design: Design) -> ConfidenceSet:
-        return set_from_losses(
-            losses,
+    def _gain(self, savings: Savings) -> Gain:
+        return savings.gain(self.overall.best, self.outcomes.higher_is_better, self.settings.alpha)
+
+    def _set(self, sums: LossSums) -> ConfidenceSet:
+        return set_from_sums(
+            sums,
             self.outcomes.names,
-            design,
             alpha=self.settings.alpha,
             statistic=self.settings.statistic,
             resampling=self.settings.resampling,
             rng=self.settings.seed,
             higher_is_better=self.outcomes.higher_is_better,
         )
+
+
+class _RowJob(Job):
+    """Every row is in memory."""
+
+    def sum_all(self) -> LossSums:
+        return sum_losses(self.outcomes.losses, self.outcomes.design)
+
+    def judge_single(self) -> Savings:
+        return self.outcomes.savings(self.outcomes.losses[:, self.best], self.best)
+
+    def split(self) -> Split:
+        return hold_out(self.features.n_rows, self.outcomes.design, self.rng)
+
+    def judge_map(self, region_map: RegionMap, unseen: Ints) -> tuple[RegionSums, Savings]:
+        region, judged = region_map.apply(self.features), self.outcomes.take(unseen)
+        count = len(region_map.models)
+        sums = RegionSums(np.bincount(region, minlength=count), _sum(judged, region[unseen], count))
+        return sums, judged.savings(judged.losses_of(region_map.models[region[unseen]]), self.best)
+
+    def judge_blend(self, blender: Blender, unseen: Ints) -> Savings:
+        features, judged = self.features.take(unseen), self.outcomes.take(unseen)
+        achieved = blended_losses(blender, self.settings.strategy, features, judged)
+        return judged.savings(achieved, self.best)
+
+    def judge_groups(self, used: list[int]) -> tuple[Floats, RegionSums, Contest]:
+        keys, group = find_groups(self.features, used)
+        contest = RowContest(group, len(keys), self.outcomes, self.best, self.rng)
+        return (
+            keys,
+            RegionSums(contest.whole.counts, _sum(self.outcomes, group, len(keys))),
+            contest,
+        )
+
+
+def _sum(outcomes: Outcomes, region: Ints, count: int) -> Iterable[LossSums]:
+    for rows in rows_by_region(region, count):
+        yield sum_losses(take_rows(outcomes.losses, rows), outcomes.design.take(rows))

@@ -1,14 +1,48 @@
 """What the models did on each row, and how much a way of choosing among them saves."""
 
+import math
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from bestwhere.arrays import Floats, Ints, Name
 from bestwhere.confidence.design import Design
-from bestwhere.confidence.interval import ratio_interval
+from bestwhere.confidence.interval import ratio_interval_from_sums
+from bestwhere.confidence.sums import LossSums, sum_losses
 from bestwhere.losses import Loss
 from bestwhere.regions.findings import Gain
+
+
+@dataclass(frozen=True, eq=False)
+class Savings:
+    """What a way of choosing among the models saves over one of them, on `n` rows."""
+
+    # Of two columns: the loss saved, and the loss of that one model.
+    sums: LossSums
+    n: int
+    # The mean loss of the models' plain average, if there are predictions to average.
+    average_loss: float | None
+
+    def gain(self, baseline: Name, higher_is_better: bool, alpha: float) -> Gain:
+        table = self.sums.tables[0]
+        saved, single = table.means().tolist() if self.sums.n else (math.nan, math.nan)
+        estimate = low = high = 0.0
+        if table.totals[:, 0].any():
+            # A share of a negative loss, such as a negated score, is a share of its size.
+            signs = np.diag([1.0, 1.0 if single > 0 else -1.0])
+            sums = self.sums.mapped(lambda table: table.combined(signs))
+            estimate, low, high = ratio_interval_from_sums(sums, alpha=alpha)
+        sign = -1 if higher_is_better else 1
+        return Gain(
+            estimate,
+            low,
+            high,
+            n=self.n,
+            baseline=baseline,
+            loss=sign * (single - saved),
+            single_loss=sign * single,
+            average_loss=self.average_loss,
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,32 +70,21 @@ class Outcomes:
         """Each row's loss under the model chosen for it."""
         return self.losses[np.arange(len(chosen)), chosen]
 
+    def savings(self, achieved: Floats, baseline: int) -> Savings:
+        """What the per-row losses `achieved` save over model `baseline`."""
+        single, average = self.losses[:, baseline], self.losses_of_average()
+        sums = sum_losses(np.stack([single - achieved, single]).T, self.design)
+        return Savings(sums, len(single), None if average is None else self._mean(average))
+
     def gain(self, achieved: Floats, baseline: int, alpha: float) -> Gain:
         """The share of model `baseline`'s loss that the per-row losses `achieved` save."""
-        single = self.losses[:, baseline]
-        single_loss = self._mean(single)
-        saved = single - achieved
-        estimate = low = high = 0.0
-        if saved.any():
-            # A share of a negative loss, such as a negated score, is a share of its size.
-            size = single if single_loss > 0 else -single
-            estimate, low, high = ratio_interval(saved, size, self.design, alpha=alpha)
-        sign = -1 if self.higher_is_better else 1
-        return Gain(
-            estimate,
-            low,
-            high,
-            n=len(single),
-            baseline=self.names[baseline],
-            loss=sign * self._mean(achieved),
-            single_loss=sign * single_loss,
-            average_loss=self._loss_of_average(),
-        )
+        savings = self.savings(achieved, baseline)
+        return savings.gain(self.names[baseline], self.higher_is_better, alpha)
 
-    def _loss_of_average(self) -> float | None:
+    def losses_of_average(self) -> Floats | None:
         if self.loss is None or self.actual is None or self.predictions is None:
             return None
-        return self._mean(self.loss(self.actual, self.predictions.mean(axis=1)))
+        return self.loss(self.actual, self.predictions.mean(axis=1))
 
     def _mean(self, values: Floats) -> float:
         weights = self.design.weights

@@ -1,5 +1,9 @@
 """Which model each given group uses, and what that saves under cross-validation."""
 
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
 import numpy as np
 
 from bestwhere.arrays import Floats, Ints
@@ -7,74 +11,112 @@ from bestwhere.confidence.design import Design
 from bestwhere.regions.findings import Gain
 from bestwhere.regions.folds import Split, validation_splits
 from bestwhere.regions.maps import rows_by_region
-from bestwhere.regions.outcomes import Outcomes, take_rows
+from bestwhere.regions.outcomes import Outcomes, Savings, take_rows
 
 # A smaller group's own leader is mostly luck, so it needs a clear lead to be used.
 FEWEST_ROWS_TO_LEAD = 20
+N_FOLDS = 5
 _CLEAR_LEAD = 3.0
-_N_FOLDS = 5
+
+
+@dataclass(frozen=True, eq=False)
+class Standings:
+    """Sums by group of d = weight × (a model's loss − that of the best model overall)."""
+
+    counts: Ints
+    # Σd, of shape (groups, models).
+    gaps: Floats
+    # Σd² for one given model in each group. It is seldom needed.
+    squares: Callable[[Ints], Floats]
+
+    def leaders(self, best: int, fewest: float) -> Ints:
+        """argmin Σd in each group of `fewest` rows or with a clear lead, and `best` in the rest."""
+        lead = -self.gaps.min(axis=1)
+        leader = np.where(lead > 0, self.gaps.argmin(axis=1), best)
+        doubtful = (self.counts < fewest) & (leader != best)
+        if doubtful.any():
+            # Σd / √Σd² cannot pass √n, so a handful of rows never makes a clear lead.
+            leader[doubtful & ~(lead > _CLEAR_LEAD * np.sqrt(self.squares(leader)))] = best
+        return leader
+
+
+class Contest(Protocol):
+    """The groups' standings over all rows and over each fold's learning rows."""
+
+    @property
+    def whole(self) -> Standings: ...
+
+    @property
+    def folds(self) -> Sequence[Standings]: ...
+
+    def savings(self, models: Sequence[Ints]) -> Savings:
+        """What each fold's models, one for each group, save on the rows that fold did not see."""
 
 
 def choose_for_groups(
-    group: Ints,
-    n_groups: int,
-    outcomes: Outcomes,
-    best: int,
-    alpha: float,
-    rng: np.random.Generator,
-) -> tuple[Ints, Gain]:
-    """Each group's model, by the boldest rule that gains on rows it did not see.
+    contest: Contest, best: int, gain_of: Callable[[Savings], Gain]
+) -> tuple[Ints, Gain] | None:
+    """Each group's model, by the boldest rule that gains on rows it did not see, if any does.
 
-    The rules are: every group uses its own leader; only clear leaders are used; none are.
+    The rules are that every group uses its own leader, and that only clear leaders are used.
     """
-    losses, design = outcomes.losses, outcomes.design
-    splits = _splits(group, n_groups, design, rng)
-    judged = np.sort(np.concatenate([unseen for _, unseen in splits])) if splits else group[:0]
-    for bold in (True, False) if splits else ():
-        chosen = np.empty(len(group), dtype=np.intp)
-        for learn, unseen in splits:
-            # Scaled so that a group counts as small in every fold or in none.
-            fewest = FEWEST_ROWS_TO_LEAD * len(learn) / len(group) if bold else np.inf
-            models = _leaders(
-                group[learn], n_groups, take_rows(losses, learn), design.take(learn), best, fewest
-            )
-            chosen[unseen] = models[group[unseen]]
-        unseen_outcomes = outcomes.take(judged)
-        gain = unseen_outcomes.gain(unseen_outcomes.losses_of(chosen[judged]), best, alpha)
-        models = _leaders(
-            group, n_groups, losses, design, best, FEWEST_ROWS_TO_LEAD if bold else np.inf
-        )
-        if gain.estimate > 0 and (models != best).any():
+    n_rows = contest.whole.counts.sum()
+    for fewest in (FEWEST_ROWS_TO_LEAD, np.inf) if contest.folds else ():
+        models = contest.whole.leaders(best, fewest)
+        if (models == best).all():
+            break
+        # Scaled so that a group counts as small in every fold or in none.
+        trials = [fold.leaders(best, fewest * fold.counts.sum() / n_rows) for fold in contest.folds]
+        gain = gain_of(contest.savings(trials))
+        if gain.estimate > 0:
             return models, gain
-    return np.full(n_groups, best), outcomes.gain(losses[:, best], best, alpha)
+    return None
 
 
-def _leaders(
-    group: Ints, n_groups: int, losses: Floats, design: Design, best: int, fewest: float
-) -> Ints:
-    """argmin_j Σ L in each group of `fewest` rows or with a clear lead, and `best` in the rest."""
-    weights = 1.0 if design.weights is None else design.weights
-    gaps = np.column_stack(
-        [np.bincount(group, weights * (column - losses[:, best]), n_groups) for column in losses.T]
-    )
-    leader = np.where(gaps.min(axis=1) < 0, gaps.argmin(axis=1), best)
-    small = np.bincount(group, minlength=n_groups) < fewest
-    if small.any():
-        # Σd / √Σd² cannot pass √n, so a handful of rows never makes a clear lead.
-        leads = weights * (losses[:, best] - losses[np.arange(len(group)), leader[group]])
-        clear = -gaps.min(axis=1) > _CLEAR_LEAD * np.sqrt(np.bincount(group, leads**2, n_groups))
-        leader[small & ~clear] = best
-    return leader
+class RowContest:
+    """A contest among rows in memory."""
+
+    def __init__(
+        self, group: Ints, n_groups: int, outcomes: Outcomes, best: int, rng: np.random.Generator
+    ) -> None:
+        self._group, self._n_groups, self._outcomes, self._best = group, n_groups, outcomes, best
+        self._splits = _splits(group, n_groups, outcomes.design, rng)
+        self.whole = self._standings(np.arange(len(group)))
+        self.folds = [self._standings(learn) for learn, _ in self._splits]
+
+    def savings(self, models: Sequence[Ints]) -> Savings:
+        chosen = np.full(len(self._group), -1)
+        for (_, unseen), own in zip(self._splits, models, strict=True):
+            chosen[unseen] = own[self._group[unseen]]
+        rows = np.flatnonzero(chosen >= 0)
+        judged = self._outcomes.take(rows)
+        return judged.savings(judged.losses_of(chosen[rows]), self._best)
+
+    def _standings(self, rows: Ints) -> Standings:
+        losses, weights = self._outcomes.losses, self._outcomes.design.weights
+
+        def weighed(gaps: Floats) -> Floats:
+            return gaps if weights is None else weights[rows] * gaps
+
+        def squares(models: Ints) -> Floats:
+            group = self._group[rows]
+            gaps = weighed(losses[rows, models[group]] - losses[rows, self._best])
+            return np.bincount(group, gaps**2, self._n_groups)
+
+        group, own = self._group[rows], take_rows(losses, rows)
+        gaps = [np.bincount(group, weighed(c - own[:, self._best]), self._n_groups) for c in own.T]
+        counts = np.bincount(group, minlength=self._n_groups)
+        return Standings(counts, np.column_stack(gaps), squares)
 
 
 def _splits(group: Ints, n_groups: int, design: Design, rng: np.random.Generator) -> list[Split]:
     if design.period is not None or design.cluster is not None:
-        return validation_splits(len(group), design, rng, _N_FOLDS)
+        return validation_splits(len(group), design, rng, N_FOLDS)
     # Blocks of the whole table would swallow whole groups when it is sorted by them.
     order = np.concatenate(rows_by_region(group, n_groups))
     sizes = np.bincount(group, minlength=n_groups)
     place = np.arange(len(group)) - np.repeat(np.cumsum(sizes) - sizes, sizes)
     fold = np.empty(len(group), dtype=np.intp)
-    fold[order] = place * _N_FOLDS // np.repeat(sizes, sizes)
-    splits = [(np.flatnonzero(fold != k), np.flatnonzero(fold == k)) for k in range(_N_FOLDS)]
+    fold[order] = place * N_FOLDS // np.repeat(sizes, sizes)
+    splits = [(np.flatnonzero(fold != k), np.flatnonzero(fold == k)) for k in range(N_FOLDS)]
     return [(learn, unseen) for learn, unseen in splits if len(learn) and len(unseen)]
