@@ -1,12 +1,12 @@
 """`bestwhere fit` and `bestwhere splice`."""
 
 from collections.abc import Callable
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import TYPE_CHECKING, Annotated, Any
 
 from cyclopts import Parameter
 
-from bestwhere.cli.messages import naming_rows
+from bestwhere.cli.messages import naming_rows, renumber, respell
 from bestwhere.cli.options import (
     DEFAULT_OUTPUT,
     DEFAULT_READING,
@@ -233,6 +233,11 @@ def _analyse(
             result = analyse_groups(
                 analysis, rows, *groups, by=tuple(by), n_jobs=data.n_jobs, **options
             )
+            failures = {
+                group: respell(renumber(reason, source.name_row))
+                for group, reason in result.failures.items()
+            }
+            result = replace(result, failures=failures)
         else:
             result = analysis(**rows, **options)
     deliver(result, output)

@@ -6,7 +6,6 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from functools import partial
 
 from bestwhere.errors import InputError
 
@@ -15,7 +14,9 @@ typed_call: ContextVar[str] = ContextVar("typed_call", default="")
 
 _OPTION = re.compile(r"`(\w+)=([^`]*)`")
 # Quoted text is matched first, so that a cell or a name which says "row 5" is left alone.
-_ROW = re.compile(r"""(?<!\w)'[^']*'|"[^"]*"|(?<!file's )\brow (\d+(?:,\d{3})*)""")
+_ROW = re.compile(
+    r"""(?<!\w)'[^']*'|"[^"]*"|(?<!file's )\b[Rr]ow (\d+(?:,\d{3})*)(?: of the data)?"""
+)
 _FLAGS = {
     "region": "--above and --below",
     "weights": "--weight",
@@ -43,13 +44,21 @@ def _as_flag(option: re.Match[str]) -> str:
 def naming_rows(name_row: Callable[[int, InputError], str]) -> Iterator[None]:
     """Reword errors about a row of the table, which the library counts from 0."""
 
-    def reword(found: re.Match[str], error: InputError) -> str:
-        return name_row(int(found[1].replace(",", "")), error) if found[1] else found[0]
-
     try:
         yield
     except InputError as error:
-        raise InputError(_ROW.sub(partial(reword, error=error), str(error))) from error
+        cause = error
+        raise InputError(renumber(str(error), lambda row: name_row(row, cause))) from error
+
+
+def renumber(message: str, name_row: Callable[[int], str]) -> str:
+    def reword(found: re.Match[str]) -> str:
+        if not found[1]:
+            return found[0]
+        row = name_row(int(found[1].replace(",", "")))
+        return row.capitalize() if found[0].startswith("R") else row
+
+    return _ROW.sub(reword, message)
 
 
 def print_error(message: str) -> None:

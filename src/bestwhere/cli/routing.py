@@ -1,17 +1,20 @@
 """The columns that a saved result adds to a file's rows."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
 
+from bestwhere.arrays import Ints
 from bestwhere.comparison.inputs import check_finite
 from bestwhere.comparison.result import Comparison
 from bestwhere.errors import InputError, listing
 from bestwhere.regions.features import Feature
+from bestwhere.regions.maps import rows_by_region
 from bestwhere.tables.cells import Kind, tidy
-from bestwhere.tables.columns import read_matrix
+from bestwhere.tables.columns import group_rows, read_matrix, read_numbers
 from bestwhere.tables.frames import Table, as_series
 from bestwhere.tables.source import Source
 
@@ -82,10 +85,59 @@ class DistributionPlan:
 
     @property
     def wanted(self) -> list[str]:
-        return [self.column]
+        return [self.column, *self._by]
+
+    @property
+    def _by(self) -> list[str]:
+        return [str(name) for name in getattr(self.result, "by", ())]
 
     def run(self, source: Source) -> Added:
-        raise NotImplementedError
+        values = read_numbers(source.column(self.column, "number"), f"Column {self.column!r}")
+        found = {name: np.full(len(values), np.nan) for name in ("cdf", "survival", "density")}
+        n_unfitted = 0
+        for result, rows in self._parts(source):
+            if result is None:
+                n_unfitted += len(rows)
+                continue
+            rows = rows[~np.isnan(values[rows])]
+            distribution = _best_distribution(result)
+            found["cdf"][rows] = distribution.cdf(values[rows])
+            found["survival"][rows] = distribution.sf(values[rows])
+            found["density"][rows] = distribution.pdf(values[rows])
+        caution = f"Rows left empty because their group has no saved fit: {n_unfitted:,}."
+        return Added(pl.DataFrame(found).fill_nan(None), {}, [caution] if n_unfitted else [])
+
+    def _parts(self, source: Source) -> Iterable[tuple[Any, Ints]]:
+        """Each group's result, with its rows."""
+        if not self._by:
+            return [(self.result, np.arange(len(source.rows)))]
+        saved = zip(*self.result.results, strict=True)
+        labels = Table(
+            {
+                name: source.column(name, _kind_of_labels(known))
+                for name, known in zip(self._by, saved, strict=True)
+            }
+        )
+        codes, groups = group_rows(labels, self._by)
+        results = {_spelt(label): result for label, result in self.result.results.items()}
+        found = (results.get(_spelt(group)) for group in groups)
+        return zip(found, rows_by_region(codes, len(groups)), strict=True)
+
+
+def _kind_of_labels(known: tuple[Any, ...]) -> Kind:
+    """Text stays text, as it was when fitted. Dates were saved as text too."""
+    text = pl.Series([label for label in known if isinstance(label, str)], dtype=pl.String)
+    return "label" if text.str.contains(r"^\d{4}-\d\d-\d\d").all() else "text"
+
+
+def _spelt(label: tuple[Any, ...]) -> tuple[str, ...]:
+    return tuple(map(str, label))
+
+
+def _best_distribution(result: Any) -> Any:
+    if result.kind == "selection":
+        return result.fits[result.best].distribution
+    return (result.best if result.kind == "splice" else result).distribution
 
 
 def plan_for(result: Any, column: str | None, *, predict: bool) -> MapPlan | DistributionPlan:

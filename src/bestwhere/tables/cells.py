@@ -7,7 +7,7 @@ from typing import Literal, TypeAlias
 import polars as pl
 
 from bestwhere.tables.dates import looks_dated, parse_dates
-from bestwhere.tables.numbers import UnreadableError, looks_numeric, parse_numbers
+from bestwhere.tables.numbers import UnreadableError, looks_numeric, parse_numbers, parse_plain
 
 # "label" is whichever kind fits every cell, and text if none does: for names of groups and items.
 Kind: TypeAlias = Literal["number", "date", "boolean", "text", "label"]
@@ -36,6 +36,11 @@ class Conventions:
 
 def interpret(cells: pl.Series, kind: Kind | None, conventions: Conventions) -> pl.Series:
     """The column as `kind`, or as the kind that most of its cells are."""
+    if kind == "number" or (kind is None and looks_numeric(cells.head(20)).any()):
+        plain = parse_plain(cells, conventions.decimal)
+        if plain is not None and (kind or not _are_codes(cells)):
+            return plain
+
     text = tidy(cells)
     if kind == "text":
         return text
@@ -118,7 +123,8 @@ def _parse(text: pl.Series, kind: Kind, conventions: Conventions) -> pl.Series:
 
 def _are_codes(text: pl.Series) -> bool:
     """Digits that a number would not keep: 007, or more than a 64-bit integer holds."""
-    return text.str.contains(_CODES).any() and not text.str.contains("[.,]").any()
+    has_marks = (part.str.contains("[.,]").any() for part in (text.head(_SAMPLE_SIZE), text))
+    return not any(has_marks) and text.str.contains(_CODES).any()
 
 
 def _are_categories(text: pl.Series, strays: pl.Series) -> bool:

@@ -1,5 +1,7 @@
 """Dates and times as people write them. The order of day and month is never guessed."""
 
+import re
+
 import polars as pl
 
 from bestwhere.tables.numbers import UnreadableError
@@ -30,7 +32,7 @@ _BY_ORDER = {
     "year-first": {_SHORT: "%y %m %d"},
 }
 _CLOCKS = ("%H:%M:%S%.f", "%H:%M", "%I:%M:%S%.f%p", "%I:%M%p")
-_ISO = r"^\d{4}-\d\d-\d\d([T ])\d\d:\d\d:\d\d(?:\.\d+)?$"
+_ISO = re.compile(r"\d{4}-\d\d-\d\d([T ])\d\d:\d\d(:\d\d)?(\.(?:\d{3}){1,3})?(Z|[-+][\d:]+)?")
 
 
 def looks_dated(text: pl.Series) -> pl.Series:
@@ -39,13 +41,15 @@ def looks_dated(text: pl.Series) -> pl.Series:
 
 def parse_dates(text: pl.Series, order: str | None) -> pl.Series:
     """Dates, or datetimes if any has a time; null where a cell is not one. Offsets become UTC."""
-    for joint in text.head(1).str.extract(_ISO).drop_nulls():
+    if len(text) and (iso := _ISO.fullmatch(text[0] or "")):
         # Timestamps are often all distinct, which the general route below is slow on.
-        stamps = text.str.to_datetime(
-            f"%Y-%m-%d{joint}%H:%M:%S%.f", time_unit="us", strict=False, cache=False
-        )
+        joint, seconds, fraction, zone = iso.groups("")
+        ending = (seconds and ":%S") + (fraction and f"%.{len(fraction) - 1}f")
+        ending += {"": "", "Z": "Z"}.get(zone, "%#z")
+        form = f"%Y-%m-%d{joint}%H:%M{ending}"
+        stamps = text.str.to_datetime(form, time_unit="us", strict=False, cache=False)
         if stamps.null_count() == text.null_count():
-            return stamps
+            return stamps.dt.replace_time_zone("UTC") if zone == "Z" else stamps
 
     written = text.drop_nulls().unique(maintain_order=True)
     if written.is_empty():

@@ -2,8 +2,10 @@
 
 import csv
 import io
+import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from itertools import islice
 from pathlib import Path
 from typing import TypeAlias
@@ -21,6 +23,7 @@ Schema: TypeAlias = dict[str, type[pl.DataType]]
 _SEPARATORS = "\t;,|"
 # The unit separator, which parts nothing in a file of one column.
 SINGLE_COLUMN = "\x1f"
+_WORDS = re.compile(r"[\w .'-]+")
 _INTEGER = r"^-?(?:0|[1-9]\d{0,17})$"
 _DECIMAL = r"^-?(?:(?:0|[1-9]\d*)\.\d+(?:[eE][-+]?\d+)?|\d[eE][-+]\d+)$"
 
@@ -148,10 +151,16 @@ def _plain_types(sample: pl.DataFrame) -> Schema:
 
 
 def _separator_of(line: str) -> str:
+    # Rows mostly differ only in their words and digits, so one call serves many of them.
+    return _sniff(_WORDS.sub("x", line[:2000]))
+
+
+@lru_cache(maxsize=SEARCHED_ROWS)
+def _sniff(line: str) -> str:
     sniffer = csv.Sniffer()
     sniffer.preferred = list(_SEPARATORS)
     try:
-        return sniffer.sniff(line[:2000], _SEPARATORS).delimiter
+        return sniffer.sniff(line, _SEPARATORS).delimiter
     except csv.Error:
         return SINGLE_COLUMN
 

@@ -31,12 +31,8 @@ def parse_numbers(
     Unless `decimal` is given, the column's own cells settle the decimal mark. If none does,
     `usual_mark` is asked what the rest of the file shows.
     """
-    if decimal != ",":
-        plain = _cast(text)
-        if plain.null_count() == text.null_count() and (
-            decimal or plain.dtype.is_integer() or shown_marks(text.head(200)) == {"."}
-        ):
-            return plain
+    if (plain := parse_plain(text, decimal)) is not None:
+        return plain
 
     bare = _undress(text)
     mark = decimal or _settle_mark(text, bare, usual_mark)
@@ -45,6 +41,18 @@ def parse_numbers(
     numbers = _cast(digits.set(~valid.fill_null(True), None))
     percent = text.str.ends_with("%").fill_null(False)
     return (numbers / 100).zip_with(percent, numbers.cast(pl.Float64)) if percent.any() else numbers
+
+
+def parse_plain(text: pl.Series, decimal: str | None) -> pl.Series | None:
+    """The quick way, for a column of nothing but digits and a mark that its start makes certain."""
+    marks = {decimal} if decimal else shown_marks(text.head(200))
+    if marks == {","}:
+        if text.str.contains(".", literal=True).any():
+            return None
+        text = text.str.replace(",", ".", literal=True)
+    numbers = _cast(text)
+    is_certain = len(marks) == 1 or numbers.dtype.is_integer()
+    return numbers if is_certain and numbers.null_count() == text.null_count() else None
 
 
 def looks_numeric(text: pl.Series) -> pl.Series:

@@ -86,7 +86,7 @@ class Source:
     def marks(self) -> set[str]:
         """The decimal marks that the file's columns of numbers show."""
         marks: set[str] = set()
-        for column in self.cells.head(1000):
+        for column in self.cells[:1000, :100]:
             if column.dtype == pl.String:
                 text = tidy(column).drop_nulls()
                 if 2 * looks_numeric(text).sum() > len(text):
