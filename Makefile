@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test test-browser lint benchmarks
+.PHONY: demo test test-browser test-lowest lint benchmarks
 
 demo: $(VENV)/.core
 	$(BIN)/bestwhere compare examples/temperatures.csv --actual actual \
@@ -14,6 +14,12 @@ test: $(VENV)/.dev
 
 test-browser: $(VENV)/.dev
 	$(BIN)/pytest -q -m browser
+
+test-lowest: | $(BIN)/python
+	$(BIN)/python -m pip install --quiet uv
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $(VENV)-lowest
+	$(BIN)/uv pip install --quiet --python $(VENV)-lowest --resolution lowest-direct --editable ".[dev]"
+	$(VENV)-lowest/bin/pytest -q -n 2
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .
