@@ -141,6 +141,24 @@ def test_a_title_that_repeats_the_column_is_not_the_header(read):
     assert read("Loss\nid,loss\na,1.5\nb,2.5\n", columns=["loss"])["loss"].to_list() == [1.5, 2.5]
 
 
+@pytest.mark.parametrize(
+    "above", ["Models:,a,b\n\n", "Actual,y\n", "# a, b and y are in euros\n", "y\nRows,2\n"]
+)
+def test_notes_that_mention_the_columns_are_not_the_header(read, above):
+    table = read(above + "y,a,b\n1,2,3\n4,5,6\n", columns=["a", "b", "y"])
+    assert table.rows() == [(2, 3, 1), (5, 6, 4)]
+    if "Rows" not in above:
+        assert read(above + "y,a,b\n1,2,3\n4,5,6\n", columns=["y"]).height == 2
+
+
+def test_a_value_that_repeats_its_columns_name_is_not_the_header(read):
+    assert read("kind,note\nx,a\nkind,b\ny,c\n", columns=["kind"]).height == 3
+
+
+def test_a_name_may_run_over_two_lines(read):
+    assert read('"Loss\n(EUR)";b\n1;2\n', columns=["loss (eur)", "b"]).row(0) == (1, 2)
+
+
 def test_a_first_decimal_after_30000_integers_is_kept(read):
     assert read("y,n\n" + "1,1\n" * 30_000 + "2.5,1\n")["y"][-1] == 2.5
 
@@ -250,6 +268,8 @@ def test_a_late_byte_of_another_encoding_names_the_option(read):
         (FORMS["Parquet"], {"columns": ["y", "citty"]}, "Did you mean 'city'"),
         (TEXT, {"columns": ["pred_*"]}, "No column matches"),
         ("1.5\n2.5\n", {"columns": ["y"]}, "Add a first row"),
+        ("model,scor\nscore,1\nx,2\n", {"columns": ["score"]}, "Did you mean 'scor'"),
+        ("a,b\nr1,1,2\nr2,3,4\nr3,5,6\n", {}, "row 2 has more cells"),
         ("a b\n1 2\n", {"columns": ["a"]}, "`separator=`"),
         (TEXT, {"sheet": "one"}, "not a workbook"),
         (TEXT, {"encoding": "klingon"}, "not an encoding"),

@@ -23,7 +23,8 @@ Schema: TypeAlias = dict[str, type[pl.DataType]]
 _SEPARATORS = "\t;,|"
 # The unit separator, which parts nothing in a file of one column.
 SINGLE_COLUMN = "\x1f"
-_WORDS = re.compile(r"[\w .'-]+")
+_WORDS = re.compile(r"[\w .'\r\n-]+")
+_OPEN_QUOTE = re.compile(r'(?:^|[\t;,|])"[^"]*$')
 _INTEGER = r"^-?(?:0|[1-9]\d{0,17})$"
 _DECIMAL = r"^-?(?:(?:0|[1-9]\d*)\.\d+(?:[eE][-+]?\d+)?|\d[eE][-+]\d+)$"
 
@@ -39,16 +40,16 @@ def read_delimited(
     """The table in UTF-8 text. Columns in `as_text`, or all for None, keep their characters."""
     with _open(content) as stream:
         lines = list(islice(stream, SEARCHED_ROWS))
-    top = find_header((_split(line, separator) for line in lines), wanted)
+    top = find_header((_split(_record_at(lines, n), separator) for n in range(len(lines))), wanted)
     if top is None:
         return None
-    separator = separator or _separator_of(lines[top])
-    # A quoted name may run over several lines.
-    records = csv.reader(lines[top:], delimiter=separator, skipinitialspace=True)
-    header = next(records)
+    record = _record_at(lines, top)
+    separator = separator or _separator_of(record)
+    header = _split(record, separator)
+    n_above = top + len(io.StringIO(record, newline="").readlines())
     line_end = "\n" if any("\n" in line for line in lines) else "\r"
     schema: Schema = {str(place): pl.String for place in range(len(header) + 1)}
-    body = _Body(content, lines[: top + records.line_num], separator, line_end, schema)
+    body = _Body(content, lines[:n_above], separator, line_end, schema)
 
     typed: set[int] = set()
     if as_text is not None and decimal != ",":
@@ -152,7 +153,7 @@ def _plain_types(sample: pl.DataFrame) -> Schema:
 
 def _separator_of(line: str) -> str:
     # Rows mostly differ only in their words and digits, so one call serves many of them.
-    return _sniff(_WORDS.sub("x", line[:2000]))
+    return _sniff(_WORDS.sub("x", line[:2000].rstrip("\r\n")))
 
 
 @lru_cache(maxsize=SEARCHED_ROWS)
@@ -165,13 +166,23 @@ def _sniff(line: str) -> str:
         return SINGLE_COLUMN
 
 
-def _split(line: str, separator: str | None) -> list[str]:
-    return next(
-        csv.reader(
-            [line[:100_000]], delimiter=separator or _separator_of(line), skipinitialspace=True
-        ),
-        [],
-    )
+def _record_at(lines: list[str], start: int) -> str:
+    """One line, or the few that a quoted name runs over."""
+    record = lines[start]
+    for line in lines[start + 1 : start + 6]:
+        if record.count('"') % 2 == 0 or not _OPEN_QUOTE.search(record):
+            break
+        record += line
+    return record
+
+
+def _split(record: str, separator: str | None) -> list[str]:
+    separator = separator or _separator_of(record)
+    try:
+        return next(csv.reader([record], delimiter=separator, skipinitialspace=True), [])
+    except csv.Error:
+        # A cell past the csv module's limit on length: not a row of names.
+        return []
 
 
 def _ragged(row: int, width: int) -> InputError:

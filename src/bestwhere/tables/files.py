@@ -84,14 +84,15 @@ def read_table(
     InputError
         Naming the column, the row and the option that settles the matter.
     """
-    columns = [columns] if isinstance(columns, str) else columns
+    if columns is not None:
+        columns = [columns] if isinstance(columns, str) else list(map(str, columns))
     kinds = {**(kinds or {}), **dict.fromkeys([text] if isinstance(text, str) else text, "text")}
     for kind in kinds.values():
         check_choice("kinds", kind, get_args(Kind))
     source = open_table(
         path,
         columns or (),
-        as_text=[name for name, kind in kinds.items() if kind == "text"],
+        as_text=[name for name, kind in kinds.items() if kind in ("text", "label")],
         sheet=sheet,
         separator=separator,
         encoding=encoding,

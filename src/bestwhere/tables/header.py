@@ -55,22 +55,48 @@ def find_header(rows: Iterable[Sequence[str]], wanted: Sequence[str]) -> int | N
     found: list[int] = []
     for cells in rows:
         seen.append(cells)
-        matches = list(map(Names(cells).matching, wanted)) if wanted else []
-        if all(matches) and sum(map(len, matches)) > 1:
-            return len(seen) - 1
-        found.append(sum(map(bool, matches)))
+        # The usual file needs no more than its first two rows read.
+        is_second = len(seen) == 2 and _has_number(cells) and _width(cells) == _width(seen[0]) > 2
+        if is_second and found[0] == len(wanted) > 0:
+            return 0
+        found.append(count_found(cells, wanted) if wanted else 0)
 
-    widths = {position: width for position, cells in enumerate(seen) if (width := _width(cells))}
+    by_shape = _by_shape(seen)
+    if by_shape is None or not any(found):
+        return by_shape
+    top = found.index(max(found))
+    # Notes may list the names too. The header then follows them at once, or is wider.
+    for position in range(top + 1, len(seen)):
+        if _has_number(seen[position]):
+            break
+        follows = not any(map(_width, seen[top + 1 : position]))
+        if found[position] == found[top] and (
+            follows or _width(seen[position]) > _width(seen[top])
+        ):
+            top = position
+    # A row of data can hold the name asked for by chance.
+    is_data = top > by_shape and _has_number(seen[top]) and not _has_number(seen[by_shape])
+    return by_shape if is_data and _width(seen[top]) <= _width(seen[by_shape]) else top
+
+
+def _by_shape(rows: list[Sequence[str]]) -> int | None:
+    """The first row that is as wide as most."""
+    widths = {position: width for position, cells in enumerate(rows) if (width := _width(cells))}
     if not widths:
         return None
     usual = median_low(widths.values())
-    if any(found):
-        # A title may repeat the one name asked for, but it is narrower than the table.
-        return max(widths, key=lambda position: (found[position], widths[position] >= usual))
     first = next(position for position, width in widths.items() if width >= usual)
-    above = [position for position in widths if position < first]
-    # Decimal commas make the rows of a single column look wider than their header.
-    return above[-1] if above and are_numbers(seen[first]) else first
+    above = max((position for position in widths if position < first), default=None)
+    if above is None or not _has_number(rows[first]):
+        return first
+    # Decimal commas, or row names, make the data wider than their header.
+    return (
+        above if are_numbers(rows[first]) or (above == first - 1 and widths[above] > 1) else first
+    )
+
+
+def _has_number(cells: Sequence[str]) -> bool:
+    return any(_NUMBER.fullmatch(cell.strip()) for cell in cells)
 
 
 def are_numbers(cells: Sequence[str]) -> bool:

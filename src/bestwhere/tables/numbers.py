@@ -11,6 +11,8 @@ _FORMS = {
     ".": rf"^-?(?:(?:\d+\.?\d*|\.\d+){_ENDING}|[1-9]\d{{0,2}}(?:,\d\d\d?)*,\d{{3}}(?:\.\d*)?)$",
     ",": rf"^-?(?:(?:\d+,?\d*|,\d+){_ENDING}|[1-9]\d{{0,2}}(?:\.\d{{3}})+(?:,\d*)?)$",
 }
+_INFINITY = "^-?(?i:inf|infinity)$"
+_LOOKALIKES = dict(zip("−–－．，％０１２３４５６７８９", "---.,%0123456789", strict=True))
 _OTHER = {".": ",", ",": "."}
 # One thousand and one, or one and a thousandth.
 AMBIGUOUS = r"^[-+]?[1-9]\d{0,2}[.,]\d{3}$"
@@ -37,7 +39,7 @@ def parse_numbers(
     bare = _undress(text)
     mark = decimal or _settle_mark(text, bare, usual_mark)
     digits = bare.str.replace_all(_OTHER[mark], "", literal=True).str.replace(",", ".")
-    valid = bare.str.contains(_FORMS[mark]) | bare.str.contains("(?i)^-?inf(inity)?$")
+    valid = bare.str.contains(_FORMS[mark]) | bare.str.contains(_INFINITY)
     numbers = _cast(digits.set(~valid.fill_null(True), None))
     percent = text.str.ends_with("%").fill_null(False)
     return (numbers / 100).zip_with(percent, numbers.cast(pl.Float64)) if percent.any() else numbers
@@ -57,7 +59,7 @@ def parse_plain(text: pl.Series, decimal: str | None) -> pl.Series | None:
 
 def looks_numeric(text: pl.Series) -> pl.Series:
     bare = _undress(text)
-    return bare.str.contains(_FORMS["."]) | bare.str.contains(_FORMS[","])
+    return bare.str.contains("|".join([*_FORMS.values(), _INFINITY]))
 
 
 def shown_marks(text: pl.Series) -> set[str]:
@@ -94,8 +96,8 @@ def _undress(text: pl.Series) -> pl.Series:
     for symbol in text.str.extract(f"({_CURRENCY})").drop_nulls().head(1):
         text = text.str.replace(rf"\s*[{symbol}]\s*", "")
     return (
-        text.str.replace(r"\s*%$", "")
-        .str.replace_all("[−–]", "-")
+        text.str.replace_many(_LOOKALIKES)
+        .str.replace(r"\s*%$", "")
         .str.replace(r"^\+", "")
         .str.replace(r"^\((.+)\)$|^(.+)-$", "-${1}${2}")
         .str.replace_all(r"[\s'’](\d{3})\b", "${1}")

@@ -18,7 +18,12 @@ def read_records(data: bytes) -> Source:
         # Python writes NaN, which Polars refuses, as it does a field that changes type.
         cells = _as_table(_parse(data, 1) if is_array else _parse_lines(data))
     while nested := [column for column in cells if column.dtype == pl.Struct]:
-        cells = cells.unnest([column.name for column in nested], separator=".")
+        try:
+            cells = cells.unnest([column.name for column in nested], separator=".")
+        except pl.exceptions.DuplicateError as error:
+            raise InputError(
+                "A nested field has the name of another field. Rename one of them."
+            ) from error
     rows = pl.int_range(1, cells.height + 1, dtype=pl.UInt32, eager=True)
     return Source(tuple(cells.columns), cells, rows, implied_mark=".")
 
@@ -30,6 +35,10 @@ def _parse_lines(data: bytes) -> list[Any]:
 def _parse(text: bytes, first_line: int) -> Any:
     try:
         return json.loads(text)
+    except RecursionError as error:
+        raise InputError(
+            f"Line {first_line:,} is nested too deeply. Write flat objects."
+        ) from error
     except json.JSONDecodeError as error:
         raise InputError(
             f"Line {first_line + error.lineno - 1:,} is not valid JSON: {error.msg.lower()} at "

@@ -1,5 +1,6 @@
 """A file's cells as they were saved, and the columns asked for as typed values."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -139,10 +140,9 @@ class Source:
             )
         problem = "No column matches" if is_pattern(name) else "There is no column"
         advice = suggestion(name, filter(None, self.header))
-        if self.separator and len(self.header) == 1 and name in self.header[0]:
-            advice = (
-                f"The only one is {self.header[0][:60]!r}. If that is several, give `separator=`."
-            )
+        pieces = [piece for cell in self.header for piece in re.split(r"[\s,;|]+", cell)]
+        if self.separator and (name in pieces or self.separator in name):
+            advice += " If the cells were parted wrongly, give `separator=`."
         return InputError(f"{problem} {name!r}. {advice}")
 
     def _refuse_totals(self, used: list[pl.Series]) -> None:
