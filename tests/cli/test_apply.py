@@ -77,6 +77,7 @@ def test_formulas_are_shielded_aloud_and_still_route_when_read_back(run, table, 
     [
         ("shop\n7\n", "map.json new.csv --out out.csv", "no column 'store'"),
         ("store,pred_a,pred_b\n7,1,\n", "map.json new.csv --out out.csv", "--no-prediction"),
+        ("store\n7\n7\nTotal\n", "map.json new.csv --out out.csv", "--footer 1"),
         ("{}", "new.csv rows.csv --out out.csv", "damaged"),
         ("", "absent.json rows.csv --out out.csv", "absent.json"),
         ("", "map.json rows.csv --out map.json", "also an input"),

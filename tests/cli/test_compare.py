@@ -99,6 +99,11 @@ def test_without_columns_it_lists_them_and_suggests_a_call_that_runs(run, table)
     assert run("compare rows.csv --save map.json").status == 1
 
 
+def test_an_identifier_that_repeats_is_suggested_as_the_cluster(run, table):
+    table.with_columns(series=pl.int_range(pl.len()) // 10).write_csv("rows.csv")
+    assert run("compare rows.csv").out.endswith(f"{CALL} --cluster series\n")
+
+
 def test_a_long_table_is_recognised_in_the_suggestion(run, table):
     long = table.with_row_index("id").unpivot(
         ["pred_a", "pred_b"], index=["id", "y"], variable_name="model"
@@ -148,6 +153,7 @@ def test_a_mistake_gets_one_line(run, table, line, message):
         ("--save out --sql out", "also --save"),
         ("--report absent/page.html", "folder"),
         ("--save .", "not an ordinary file"),
+        ("--strategy blend --sql map.sql", "Leave out --sql"),
         ("--save --json", "--save"),
     ],
 )

@@ -107,6 +107,11 @@ def test_a_missing_value_is_named_by_its_row_in_the_file_also_within_a_group(run
     assert "file's row 11" in run(f"{FIT} --by line --json").json["failures"][0]["error"]
 
 
+def test_empty_cells_in_a_file_of_one_column_are_counted(run, claims):
+    claims["loss"].clone().scatter([0, 9], None).to_frame().write_csv("claims.csv")
+    assert "Empty rows were left out: 2." in run(FIT).err
+
+
 def test_without_a_column_it_suggests_one(run, claims):
     assert run("fit claims.csv").out.endswith("bestwhere fit claims.csv --column loss\n")
 

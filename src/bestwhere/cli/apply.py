@@ -58,6 +58,7 @@ def apply(
     source = open_table(file, plan.wanted, whole=True, **asdict(reading))
     with naming_rows(lambda row, _: source.name_row(row)):
         added, counts, cautions = plan.run(source)
+    cautions += source.cautions
     added = added.rename(lambda name: prefix + name)
 
     if out or not json:

@@ -126,6 +126,8 @@ def compare(
     from bestwhere.storage import replacing
 
     check_destinations([file], report=output.report, save=output.save, sql=sql)
+    if sql is not None and (strategy in ("pick", "blend") or partition == "moma"):
+        raise InputError("Only a map of rules can become SQL. Leave out `sql=`.")
     roles = given(
         actual=actual,
         models=models,

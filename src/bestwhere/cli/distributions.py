@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from cyclopts import Parameter
 
-from bestwhere.cli.messages import naming_rows, renumber, respell
+from bestwhere.cli.messages import naming_rows, print_note, renumber, respell
 from bestwhere.cli.options import (
     DEFAULT_OUTPUT,
     DEFAULT_READING,
@@ -241,6 +241,8 @@ def _analyse(
         else:
             result = analysis(**rows, **options)
     deliver(result, output)
+    for caution in source.cautions:
+        print_note(f"Caution: {caution}")
 
 
 def _parameter(typed: str) -> tuple[str, float]:

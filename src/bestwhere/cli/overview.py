@@ -24,7 +24,7 @@ _ACTUAL = "y|actuals?|obs|observed|observation|target|truth|true|y_true|label|ou
 _MODEL = "model|model_name|method|forecaster|system|algorithm"
 _VALUE = "value|prediction|pred|forecast|y_?hat|y_pred|score|loss|error|accuracy"
 _MEASURE = "loss|claim|amount|value|size|x|time|duration"
-_ID = r"(.*[_ ])?id|series|item|column_\d+"
+_ID = r"(.*[_ ])?id|series|station|item|column_\d+"
 
 
 def describe(
@@ -81,7 +81,11 @@ def propose_comparison(table: pl.DataFrame) -> Proposal:
         if column.name not in taken + actual + time + _named(table.columns, _ID)
         and (column.dtype.is_numeric() or 1 < column.n_unique() <= 50)
     ]
-    proposal |= {"--features": features[:12], "--time": time}
+    repeated = [
+        name for name in _named(table.columns, _ID) if 1 < table[name].n_unique() < 0.7 * len(table)
+    ]
+    cluster = [] if "--item" in proposal and len(proposal["--item"] or ()) < 2 else repeated[:1]
+    proposal |= {"--features": features[:12], "--time": time, "--cluster": cluster}
     return proposal if actual else proposal | {"--lower-is-better": None}
 
 

@@ -29,6 +29,7 @@ class Source:
     header: tuple[str, ...]
     cells: pl.DataFrame
     rows: pl.Series
+    first_row: int = 1
     # Parquet and Arrow declare their types, so their text is text.
     declared: bool = False
     separator: str | None = None
@@ -60,7 +61,9 @@ class Source:
         )
 
     def column(self, name: str, kind: Kind) -> pl.Series:
-        """One column, whose name is not a pattern. A row of totals is a row like any other."""
+        """One column, whose name is not a pattern."""
+        if self.check_totals:
+            self._refuse_totals([])
         return self._typed(name, self.written(name), kind).alias(name)
 
     def written(self, name: str) -> pl.Series:
@@ -79,6 +82,14 @@ class Source:
                 title = f"{title}_{place}"
             columns[title] = self._typed(title, cells, "label")
         return pl.DataFrame(columns)
+
+    @property
+    def cautions(self) -> list[str]:
+        """In a file of one column, an empty cell cannot be told from a blank line."""
+        if len(self.header) > 1 or self.rows.is_empty():
+            return []
+        n_skipped = self.rows[-1] - self.first_row + 1 - len(self.rows)
+        return [f"Empty rows were left out: {n_skipped:,}."] if n_skipped else []
 
     def name_row(self, position: int) -> str:
         return f"the file's row {self.rows[position]:,}"
@@ -200,7 +211,7 @@ def from_grid(header: Sequence[str], cells: pl.DataFrame, first_row: int) -> Sou
                 break
         else:
             cells, rows = cells.filter(~blank), rows.filter(~blank)
-    return Source(tuple(name for name, _ in kept), cells, rows, is_grid=True)
+    return Source(tuple(name for name, _ in kept), cells, rows, first_row, is_grid=True)
 
 
 def _blank(column: pl.Series) -> pl.Series:
