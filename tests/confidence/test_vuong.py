@@ -39,7 +39,8 @@ def test_statistics_follow_the_formula_pair_by_pair(rule, n):
             if rule == "paper":
                 expected[j] = (gap.sum() - extra) / np.sqrt(n * gap.var())
             else:
-                expected[j] = (gap.sum() + max(-extra, 0) / 2) / np.sqrt(max(n * gap.var(), 1))
+                spare = max(-extra, 0)
+                expected[j] = (gap.sum() + spare) / np.sqrt(max(n * gap.var(), 1 + spare))
             assert found.pairwise[row, found.names.index(j)] == pytest.approx(expected[j])
         assert found.statistics[i] == pytest.approx(min(expected.values()))
         if rule == "paper":

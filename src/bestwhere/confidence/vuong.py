@@ -3,7 +3,7 @@
 With S_ij = Σ(l_i − l_j), V_ij = n · var(l_i − l_j) (divisor n) and p_i parameters:
 
     paper    T_ij = (S_ij − (p_i − p_j)) / √V_ij
-    stable   T_ij = (S_ij + max(p_j − p_i, 0) / 2) / √max(V_ij, 1)
+    stable   T_ij = (S_ij + e_ij) / √max(V_ij, 1 + e_ij),    e_ij = max(p_j − p_i, 0)
 
 A model is judged by min_j T_ij. The cost is O(n k²) for k models, in one Gram matrix.
 """
@@ -131,9 +131,10 @@ def _differences(
 
 def _statistic(lead: Floats, extra: Floats, variance: Floats, rule: str) -> Floats:
     if rule == "stable":
-        # A spare parameter gains half a unit of log-likelihood by chance. That excuses the
-        # smaller model, but never convicts the larger one, which may well contain the truth.
-        return (lead + np.maximum(-extra, 0) / 2) / np.sqrt(np.maximum(variance, 1.0))
+        # A rival's spare parameters gain it some likelihood by chance, which excuses the smaller
+        # model. They never convict the larger one, which may well contain the truth.
+        excuse = np.maximum(-extra, 0)
+        return (lead + excuse) / np.sqrt(np.maximum(variance, 1 + excuse))
     gap = lead - extra
     with np.errstate(divide="ignore", invalid="ignore"):
         return np.where(gap == 0, 0.0, gap / np.sqrt(variance))

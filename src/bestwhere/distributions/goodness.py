@@ -93,13 +93,14 @@ class Empirical:
         offsets = np.bincount(place, turns * knots, size).cumsum()[:-1]
         return self.through + model * slopes - offsets, model
 
-    def distance(self, law: Distribution) -> float:
+    def distance(self, law: Distribution, reach: float = 1.0) -> float:
+        """Without ties, to the far side of each step of F̂, or with `reach=0.5` to its middle."""
         observed, model = self.beside(law)
         gap = observed - model
         if law.discrete:
             return float(np.abs(gap).max())
         jump = self.through - self.before
-        return float((np.maximum(gap - jump, -gap) + np.minimum(jump, 1 / self.n)).max())
+        return float((np.maximum(gap - jump, -gap) + reach * np.minimum(jump, 1 / self.n)).max())
 
 
 def empirical(sample: Sample, discrete: bool) -> Empirical:
@@ -166,10 +167,16 @@ def bootstrap(
     distances: dict[str, list[float]] = {name: [] for name in fits}
     for (candidate, _, _), part in zip(tasks, done, strict=True):
         distances[candidate.name] += part
+    # Resampled rows are compared step with step, which leaves out the height of a step.
+    points, reach = (
+        empirical(sample, next(iter(fits.values())).discrete),
+        1.0 if is_parametric(sample) else 0.5,
+    )
     for name, resampled in distances.items():
         # A family that can seldom be refitted has no p-value, and keeps the screen's verdict.
         if 2 * len(resampled) >= n_resamples:
-            reached = sum(each >= found[name].distance - 1e-12 for each in resampled)
+            seen = points.distance(scored_distribution(fits[name], sample), reach)
+            reached = sum(each >= seen - 1e-12 for each in resampled)
             pvalue = (1 + reached) / (1 + len(resampled))
             found[name] = replace(found[name], pvalue=pvalue, poor=pvalue <= alpha)
     return found

@@ -1,11 +1,12 @@
 """One analysis for each group of rows, in batches that any joblib back end can run."""
 
+import pickle
 import re
-from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, ClassVar, TypeAlias
+from typing import Any, ClassVar, TypeAlias, cast
 
 import numpy as np
 
@@ -24,56 +25,112 @@ Label: TypeAlias = tuple[Any, ...]
 # A batch is long enough to repay sending it, and short enough to keep every worker busy.
 _MOST_IN_A_BATCH = 50
 _FEWEST_BATCHES = 64
+_CAUTIONS = 6
 _KINDS: dict[str, Any] = {each.kind: each for each in (DistributionSet, Splice)}
+
+
+class Entry:
+    """One group's result, and the little of it that a summary of all the groups needs.
+
+    Between processes the result travels as bytes and stays so until it is asked for. Rebuilding
+    thousands in the parent would take back much of what the workers save.
+    """
+
+    def __init__(self, result: Analysed) -> None:
+        pieces = [result] if isinstance(result, DistributionSet) else result.pieces
+        self.best = " + ".join(piece.best for piece in pieces)
+        self.included = result.included if isinstance(result, DistributionSet) else []
+        self.poor = any(piece.all_poor for piece in pieces)
+        self.cautions = result.cautions
+        self._held: Analysed | bytes = result
+
+    @property
+    def result(self) -> Analysed:
+        if isinstance(self._held, bytes):
+            self._held = cast(Analysed, pickle.loads(self._held))
+        return self._held
+
+    def __getstate__(self) -> dict[str, Any]:
+        # A result that holds a user's lambda is left to joblib, which can send one.
+        with suppress(pickle.PicklingError, AttributeError):
+            if not isinstance(self._held, bytes):
+                return vars(self) | {"_held": pickle.dumps(self._held)}
+        return vars(self)
+
+
+class _Results(Mapping[Label, Analysed]):
+    def __init__(self, entries: Mapping[Label, Entry]) -> None:
+        self._entries = entries
+
+    def __getitem__(self, label: Label) -> Analysed:
+        return self._entries[label].result
+
+    def __iter__(self) -> Iterator[Label]:
+        return iter(self._entries)
+
+    def __len__(self) -> int:
+        return len(self._entries)
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Grouped(Result):
     """Separate analyses of groups. A confidence level holds for each, not for all at once.
 
+    A group's label is a tuple with one value for each of `by`.
+
     Attributes
     ----------
     by : tuple of str
         What the groups are formed by.
-    results : mapping of label to DistributionSet or Splice
-        A label is a tuple with one value for each of `by`.
     failures : mapping of label to str
-        Why each of the other groups could not be analysed.
+        Why each group that is not in `results` could not be analysed.
+    n_jobs : int or None
+        The workers that `to_dict` and `save` use, since they work out standard errors.
     """
 
     kind: ClassVar[str] = "groups"
 
     by: tuple[str, ...]
-    results: Mapping[Label, Analysed]
+    entries: Mapping[Label, Entry]
     failures: Mapping[Label, str]
+    n_jobs: int | None = None
+
+    @property
+    def results(self) -> Mapping[Label, Analysed]:
+        """Each group's `DistributionSet` or `Splice`."""
+        return _Results(self.entries)
 
     @property
     def cautions(self) -> tuple[str, ...]:
         """The failures, and the cautions that most groups share."""
-        total, cautions = len(self.results) + len(self.failures), []
+        total, cautions = len(self.entries) + len(self.failures), []
         if self.failures:
             cautions.append(f"{len(self.failures):,} of {total:,} groups could not be analysed.")
-        given = Counter(caution for result in self.results.values() for caution in result.cautions)
-        first = {c: label for label, r in reversed(list(self.results.items())) for c in r.cautions}
-        for caution, count in given.most_common(6):
-            where = f"{count:,} groups" if count > 1 else f"group {label_text(first[caution])}"
+        given: dict[str, list[Label]] = {}
+        for label, entry in self.entries.items():
+            for caution in entry.cautions:
+                given.setdefault(caution, []).append(label)
+        for caution, labels in sorted(given.items(), key=lambda pair: -len(pair[1]))[:_CAUTIONS]:
+            where = f"{len(labels):,} groups" if labels[1:] else f"group {label_text(labels[0])}"
             cautions.append(f"In {where}: {caution}")
-        if len(given) > 6:
-            cautions.append(f"{len(given) - 6:,} more cautions are with the groups' own results.")
+        if (more := len(given) - _CAUTIONS) > 0:
+            cautions.append(f"{more:,} more cautions are with the groups' own results.")
         return tuple(cautions)
 
     def to_dict(self) -> dict[str, Any]:
         """The result as JSON-ready data."""
-        return self._written(lambda result: result.to_dict()) | {"cautions": list(self.cautions)}
+        return self._written(_as_dict) | {"cautions": list(self.cautions)}
 
     def to_state(self) -> State:
         """Everything but the rows, as JSON-ready data for `from_state`."""
-        return self._written(lambda result: {"kind": result.kind, "state": result.to_state()})
+        return self._written(_as_state)
 
-    def _written(self, write: Callable[[Analysed], State]) -> State:
+    def _written(self, write: Callable[[Entry], State]) -> State:
+        written = _in_batches(write, list(self.entries.values()), "Writing groups", self.n_jobs)
+        groups = zip(self.entries, written, strict=True)
         return {
             "by": list(self.by),
-            "groups": [{"group": _plain(k), **write(each)} for k, each in self.results.items()],
+            "groups": [{"group": _plain(label), **each} for label, each in groups],
             "failures": [{"group": _plain(k), "error": why} for k, why in self.failures.items()],
         }
 
@@ -81,8 +138,8 @@ class Grouped(Result):
     def from_state(cls, state: State) -> "Grouped":
         return cls(
             by=tuple(map(str, state["by"])),
-            results={
-                tuple(each["group"]): _KINDS[each["kind"]].from_state(each["state"])
+            entries={
+                tuple(each["group"]): Entry(_KINDS[each["kind"]].from_state(each["state"]))
                 for each in state["groups"]
             },
             failures={tuple(each["group"]): str(each["error"]) for each in state["failures"]},
@@ -135,42 +192,56 @@ def analyse_groups(
     order = np.argsort(codes, kind="stable")
     positions = np.split(order, np.bincount(codes, minlength=len(labels)).cumsum()[:-1])
     groups = [{role: column[at] for role, column in columns.items()} for at in positions]
-    size = int(np.clip(len(groups) // _FEWEST_BATCHES, 1, _MOST_IN_A_BATCH))
-    batches = [groups[start : start + size] for start in range(0, len(groups), size)]
-    work = partial(_analyse_batch, analysis, options)
-    done = run_each(work, batches, "Fitting groups", n_jobs=n_jobs, prefer="processes")
+    outcomes = _in_batches(partial(_analyse, analysis, options), groups, "Fitting groups", n_jobs)
 
-    results, failures = {}, {}
-    outcomes = (outcome for batch in done for outcome in batch)
+    entries, failures = {}, {}
     for label, at, outcome in zip(labels, positions, outcomes, strict=True):
         if isinstance(outcome, str):
             failures[label] = _with_table_rows(outcome, at)
         else:
-            results[label] = outcome
-    if not results:
+            entries[label] = outcome
+    if not entries:
         label, message = next(iter(failures.items()))
         if len(labels) > 1 and len(set(failures.values())) == 1:
             raise InputError(message)
         raise InputError(f"No group could be analysed. In group {label_text(label)}: {message}")
-    return Grouped(by=tuple(map(str, by)), results=results, failures=failures)
+    return Grouped(by=tuple(map(str, by)), entries=entries, failures=failures, n_jobs=n_jobs)
 
 
 def label_text(label: Label) -> str:
     return ", ".join("(missing)" if value is None else str(value) for value in label)
 
 
-def _analyse_batch(
-    analysis: Callable[..., Analysed], options: Mapping[str, Any], batch: list[dict[str, Any]]
-) -> list[Analysed | str]:
-    outcomes: list[Analysed | str] = []
-    for rows in batch:
-        try:
-            outcomes.append(analysis(**rows, **options))
-        except InputError as error:
-            outcomes.append(str(error))
-        except Exception as error:
-            outcomes.append(f"{type(error).__name__}: {error}")
-    return outcomes
+def _in_batches(
+    work: Callable[[Any], Any], items: list[Any], description: str, n_jobs: int | None
+) -> list[Any]:
+    size = int(np.clip(len(items) // _FEWEST_BATCHES, 1, _MOST_IN_A_BATCH))
+    batches = [items[start : start + size] for start in range(0, len(items), size)]
+    done = run_each(partial(_each, work), batches, description, n_jobs=n_jobs, prefer="processes")
+    return [outcome for batch in done for outcome in batch]
+
+
+def _each(work: Callable[[Any], Any], batch: list[Any]) -> list[Any]:
+    return [work(item) for item in batch]
+
+
+def _analyse(
+    analysis: Callable[..., Analysed], options: Mapping[str, Any], rows: Mapping[str, Any]
+) -> Entry | str:
+    try:
+        return Entry(analysis(**rows, **options))
+    except InputError as error:
+        return str(error)
+    except Exception as error:
+        return f"{type(error).__name__}: {error}"
+
+
+def _as_dict(entry: Entry) -> State:
+    return entry.result.to_dict()
+
+
+def _as_state(entry: Entry) -> State:
+    return {"kind": entry.result.kind, "state": entry.result.to_state()}
 
 
 def _with_table_rows(message: str, positions: Ints) -> str:

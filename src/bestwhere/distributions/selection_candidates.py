@@ -39,7 +39,7 @@ def default_candidates(sample: Sample, discrete: bool) -> list[Candidate]:
     least, most = sample.values.x[[0, -1]]
     names: Sequence[str]
     if discrete:
-        names = COUNTS
+        names = [name for name in COUNTS if BUILT_IN[name].support[0] <= least]
     elif least < 0:
         names = REAL
     elif sample.truncation[0] > 0:

@@ -213,6 +213,7 @@ class DistributionSet(Result):
             "all_poor": self.all_poor,
             "quantiles": quantile_records(self.usual_quantiles),
             "n": self.n,
+            "n_outside": self.fits[self.best].n_outside,
             "region": _plain(self.region),
             "rule": self.rule,
             "alpha": self.alpha,

@@ -92,7 +92,8 @@ def choose_cuts(
         for k in range(1, n_pieces):
             scan(k, 0, 1)
             step = (shares[at[k + 1]] - shares[at[k - 1]]) / _TRIES_A_SCAN
-            scan(k, shares[at[k]] - step, shares[at[k]] + step)
+            for reach in (step, step / 5):
+                scan(k, shares[at[k]] - reach, shares[at[k]] + reach)
     if any(piece_score(k, *pair) == -np.inf for k, pair in enumerate(pairwise(at))):
         raise InputError(
             f"No cuts were found that leave each of {n_pieces} pieces enough different values and "

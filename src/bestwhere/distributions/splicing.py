@@ -101,6 +101,8 @@ def splice(
     check_one_kind(named)
     discrete = all(c.family.discrete for c in named) if named else looks_like_counts(sample)
     notes = sample.cautions + (() if named else default_caution(sample, discrete))
+    if sample.n_outside:
+        notes += (f"The {sample.n_outside:,} values outside the region were left out.",)
     if criterion == "l2" and sample.lower is not None:
         raise InputError('`criterion="l2"` needs exact values. Use `criterion="kl"`.')
     if region is None and (floor := abrupt_floor(sample)) is not None:

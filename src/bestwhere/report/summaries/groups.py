@@ -3,7 +3,7 @@
 from collections import Counter
 from itertools import islice
 
-from bestwhere.distributions.groups import Analysed, Grouped, label_text
+from bestwhere.distributions.groups import Entry, Grouped, label_text
 from bestwhere.distributions.selection_result import USUAL_LEVELS, DistributionSet
 from bestwhere.report.summaries.selection import RANGE_NOTE
 from bestwhere.report.summary import Grid, Summary, level, number, spoken
@@ -13,28 +13,28 @@ _MOST_ROWS = 50
 
 
 def summarise(result: Grouped) -> Summary:
-    results, by = list(result.results.values()), ", ".join(result.by)
-    rows = [
-        (label_text(k), *_cells(each)) for k, each in islice(result.results.items(), _MOST_ROWS)
-    ]
-    note = f"Each set holds at {level(results[0].alpha)} for its own group, not for all at once."
+    entries, by = list(result.entries.values()), ", ".join(result.by)
+    shown = islice(result.entries.items(), _MOST_ROWS)
+    rows = [(label_text(label), *_cells(entry)) for label, entry in shown]
+    alpha = entries[0].result.alpha
+    note = f"Each set holds at {level(alpha)} for its own group, not for all at once."
     grids = [
         Grid(
             "Groups",
             (by, "Rows", "Best", "In the set", "99% quantile", "Range in the set"),
             tuple(rows),
             "lrlrrr",
-            f"{note} {RANGE_NOTE}{_hidden(len(results))}",
+            f"{note} {RANGE_NOTE}{_hidden(len(entries))}",
         )
     ]
     if result.failures:
         failed = [(label_text(k), why) for k, why in islice(result.failures.items(), _MOST_ROWS)]
         note = f"Rows of data are counted from 0.{_hidden(len(result.failures))}"
         grids.append(Grid("Groups not analysed", (by, "Reason"), tuple(failed), "ll", note))
-    first = summarise_one(results[0])
+    first = summarise_one(entries[0].result)
     return Summary(
         title=f"{first.title}, by {by}",
-        answer=_answer(results, len(result.failures)),
+        answer=_answer(entries, len(result.failures)),
         grids=tuple(grids),
         cautions=result.cautions,
         method=first.method,
@@ -42,35 +42,23 @@ def summarise(result: Grouped) -> Summary:
     )
 
 
-def _answer(results: list[Analysed], failed: int) -> str:
-    total = len(results)
-    best, wins = Counter(map(_best, results)).most_common(1)[0]
+def _answer(entries: list[Entry], failed: int) -> str:
+    total = len(entries)
+    best, wins = Counter(entry.best for entry in entries).most_common(1)[0]
     answer = f"{best} fits best in {wins:,} of {total:,} group{'s' * (total > 1)}."
-    kept = Counter(
-        n for each in results if isinstance(each, DistributionSet) for n in each.included
-    )
+    kept = Counter(name for entry in entries for name in entry.included)
     if kept and total > 1:
         most = max(kept.values())
         names = spoken([name for name, count in kept.items() if count == most], 4)
         where = "any group" if most == total else f"{most:,} of them"
         answer += f" {names} cannot be ruled out in {where}."
-    if poor := sum(map(_is_poor, results)):
+    if poor := sum(entry.poor for entry in entries):
         answer += f" In {poor:,}, nothing on the list fits well."
     return answer + f" {failed:,} more could not be analysed." * (failed > 0)
 
 
-def _best(result: Analysed) -> str:
-    if isinstance(result, DistributionSet):
-        return result.best
-    return " + ".join(piece.best for piece in result.pieces)
-
-
-def _is_poor(result: Analysed) -> bool:
-    pieces = [result] if isinstance(result, DistributionSet) else result.pieces
-    return any(piece.all_poor for piece in pieces)
-
-
-def _cells(result: Analysed) -> tuple[str, ...]:
+def _cells(entry: Entry) -> tuple[str, ...]:
+    result = entry.result
     if isinstance(result, DistributionSet):
         size, found = len(result.included), result.usual_quantiles
     else:
@@ -79,7 +67,7 @@ def _cells(result: Analysed) -> tuple[str, ...]:
     if found is not None:
         low, high = number(found.low[at]), number(found.high[at])
         quantile = (number(found.estimate[at]), f"{low} to {high}")
-    return f"{result.n:,}", _best(result) + " (poor)" * _is_poor(result), f"{size:,}", *quantile
+    return f"{result.n:,}", entry.best + " (poor)" * entry.poor, f"{size:,}", *quantile
 
 
 def _hidden(count: int) -> str:
