@@ -151,8 +151,11 @@ def _shielded(column: pl.Series) -> tuple[pl.Series, int]:
     if column.dtype not in (pl.String, pl.Categorical, pl.Enum):
         return column, 0
     text = column.cast(pl.String)
-    suspects = text.str.contains(f"^{FORMULA_START}").arg_true()
-    formulas = suspects.filter(~text.gather(suspects).str.contains(_HARMLESS))
+    # Every start of a formula sorts before the digits or between them and the letters, and
+    # comparing is much quicker than matching.
+    suspects = ((text < "0") | ((text >= "=") & (text < "A"))).arg_true()
+    suspects = suspects.filter(~text.gather(suspects).str.contains(_HARMLESS))
+    formulas = suspects.filter(text.gather(suspects).str.contains(f"^{FORMULA_START}"))
     if formulas.is_empty():
         return column, 0
     return text.clone().scatter(formulas, "'" + text.gather(formulas)), len(formulas)
