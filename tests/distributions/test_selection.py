@@ -152,6 +152,12 @@ def test_the_default_list_suits_the_support(law, true):
     assert not found.set_aside and not found.all_poor
 
 
+def test_the_default_list_under_length_bias_keeps_the_population_positive(x):
+    found = bw.compare_distributions(x, bias="length")
+    assert all(fit.distribution.support()[0] >= 0 for fit in found.fits.values())
+    assert found.quantile(0.5).estimate == pytest.approx(np.exp(1 - 0.6**2), rel=0.1)
+
+
 def test_whole_numbers_are_counts_or_measurements_and_the_result_says_which(x):
     for scale, discrete, word in ((1, True, "for counts"), (100, False, "for measurements")):
         found = bw.compare_distributions(np.ceil(scale * x))
@@ -176,7 +182,9 @@ def test_a_family_with_no_interior_maximum_competes_with_its_supremum(column):
 def test_heavy_ties_give_no_degenerate_winner_and_intervals_are_accepted():
     x = np.round(np.random.default_rng(0).normal(100, 0.6, 400))
     families = ["norm", "t", "cauchy", "logistic", "genextreme"]
-    assert all(fit.loglik < 0 for fit in bw.compare_distributions(x, families).fits.values())
+    tied = bw.compare_distributions(x, families)
+    assert all(fit.loglik < 0 for fit in tied.fits.values())
+    assert any("of the values equal 100" in caution for caution in tied.cautions)
     binned = bw.compare_distributions(np.column_stack([x - 0.5, x + 0.5]), families)
     assert "norm" in binned.included and "cauchy" in binned.excluded
     assert not binned.goodness["norm"].poor
@@ -210,6 +218,7 @@ def test_the_summary_opens_with_the_answer_and_its_call_repeats_the_result(x):
         ([1.5, 2.5], {"families": []}, "is empty"),
         ([-1.5, 2.5], {"families": THREE}, "No family can be fitted.*above 0"),
         ([1.5], {}, "single value"),
+        ([1.5] * 9, {}, "Every value is 1.5"),
         ([1.5, np.nan, 2], {}, "Row 1"),
         ([1.5, 2.5], {"fixed": {"scal": 1}}, "Did you mean 'scale'"),
         ([1.5, 2.5], {"goodness_of_fit": True, "n_resamples": 5}, "19 or more"),

@@ -140,7 +140,7 @@ def compare_distributions(
         )
         scheme = "parametric" if goodness.is_parametric(sample) else "rows"
         found = replace(found, goodness=tested, bootstrap=scheme, n_resamples=int(n_resamples))
-    cautions = (*_misfit_cautions(found, sample), *notes, *found.cautions)
+    cautions = (*_misfit_cautions(found), *notes, *_data_cautions(found, sample), *found.cautions)
     return replace(found, fixed=dict(fixed or {}), cautions=cautions)
 
 
@@ -155,6 +155,11 @@ def select(
     """The set for a checked sample. With `judged_on`, the test sees only those of its rows."""
     if sample.n < 2 or (judged_on is not None and judged_on.n < 2):
         raise InputError("Families cannot be compared on a single value. Use more rows.")
+    constant = sample.lower is None and sample.values.x.size == 1
+    if constant and not any(candidate.family.discrete for candidate in candidates):
+        raise InputError(
+            f"Every value is {sample.values.x[0]:g}, which no density describes. Check the data."
+        )
     fits, loglik, set_aside = fit_each(sample, candidates, alpha)
     # Only now: data with a fraction set the discrete families aside, and the rest can go on.
     check_one_kind([candidate for candidate in candidates if candidate.name in fits])
@@ -259,18 +264,31 @@ def _fit_cautions(fits: Fits) -> list[str]:
     return cautions
 
 
-def _misfit_cautions(found: DistributionSet, sample: Sample) -> list[str]:
+def _data_cautions(found: DistributionSet, sample: Sample) -> list[str]:
+    cautions, values = [], sample.values
+    plain = sample.lower is None and sample.focus is None and not found.fits[found.best].discrete
+    heap = values.w.max() / values.total
+    if plain and 2 * values.x.size < sample.n and heap >= 0.1:
+        cautions.append(
+            f"{heap:.0%} of the values equal {values.x[values.w.argmax()]:g}, and such ties favour "
+            "a family that peaks there. If the values were rounded, give each as an interval."
+        )
+    if sample.focus is not None and sample.score == "conditional":
+        cautions.append(
+            "`focus=` fits the shape where the focus lies, not how often values fall there, so "
+            'the quantiles are extrapolations. `score="censored"` fits both.'
+        )
+    return cautions
+
+
+def _misfit_cautions(found: DistributionSet) -> list[str]:
     poor = [name for name in found.included if found.goodness[name].poor]
     if found.all_poor:
         closest = min(found.goodness[name].distance for name in poor)
-        heaped = sample.lower is None and 2 * sample.values.x.size < sample.n
-        heaped &= not found.fits[found.best].discrete
         return [
             "Every family in the set fits badly: the closest is off by "
             f"{closest:.3f} in cumulative probability. The best of this list is not thereby good. "
             "Try other families, `region=` for a part of the range, or a splice."
-            + heaped
-            * " If the values were rounded coarsely, give each as an interval."
         ]
     if poor:
         return [f"Not ruled out by a rival, but a poor fit to the data: {', '.join(poor)}."]

@@ -44,6 +44,10 @@ def default_candidates(sample: Sample, discrete: bool) -> list[Candidate]:
         names = REAL
     elif sample.truncation[0] > 0:
         names = TAIL
+    elif sample.bias is not None:
+        # The bias may hide the negative values, where a family on the whole line could put
+        # any share of the population at no cost.
+        names = [name for name in WHOLE_POSITIVE if BUILT_IN[name].support[0] == 0]
     else:
         names = WHOLE_POSITIVE
         # Values that are merely in a large unit lie far below 1, and are no proportions.

@@ -71,6 +71,11 @@ def choose_cuts(
         if share < least:
             return -np.inf
         piece = sample.within(ends[first], ends[last], open_low=k > 0)
+        if piece.upper is not None and np.isinf(piece.upper).any():
+            # Rows known only to be large say next to nothing about a tail's shape.
+            seen = np.isfinite(piece.upper)
+            if np.sum(seen if piece.counts is None else piece.counts[seen]) < _FEWEST_IN_A_PIECE:
+                return -np.inf
         fits = fit_each(piece, candidates(k, piece), 0.05)[0].values()
         rows = share * sample.n
         best = max((rows * fit.loglik / fit.n - fit.n_params for fit in fits), default=-np.inf)

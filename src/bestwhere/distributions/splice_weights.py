@@ -14,7 +14,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy import optimize, special
+from scipy import special
 
 from bestwhere.arrays import Floats
 from bestwhere.distributions.goodness import Empirical
@@ -155,6 +155,9 @@ def _pick(
 def _level(offers: Sequence[Sequence[Overlap]], heavy: Sequence[bool], criterion: str) -> float:
     if criterion != "l2":
         return 0.0
+    # Only now: it is slow to import, and the other criteria do without it.
+    from scipy import optimize
+
     # At the lower end some piece claims at least 2 whichever family it picks; at the top none does.
     low = max(min(each.mean_density - 2 * each.square for each in piece) for piece in offers)
     high = max(each.mean_density for piece in offers for each in piece)
