@@ -8,9 +8,10 @@ import pytest
 import bestwhere as bw
 from bestwhere import InputError
 from bestwhere.cli import waiting
-from bestwhere.cli.messages import naming_rows, respell
+from bestwhere.cli.messages import respell
 from bestwhere.cli.options import split_list
 from bestwhere.progress import track
+from bestwhere.tables.row_names import naming_rows
 
 
 def python(code):

@@ -5,8 +5,19 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from bestwhere.cli.messages import naming_rows, print_note
-from bestwhere.cli.options import DEFAULT_READING, OUTPUT, Column, Destination, File, Reading
+from bestwhere.cli.messages import print_note
+from bestwhere.cli.options import (
+    DEFAULT_READING,
+    OUTPUT,
+    Column,
+    Count,
+    Destination,
+    File,
+    Reading,
+    Scheduler,
+    is_streamed,
+)
+from bestwhere.errors import InputError
 
 
 def apply(
@@ -20,6 +31,8 @@ def apply(
     no_prediction: Annotated[bool, Parameter(group=OUTPUT)] = False,
     verbatim: Annotated[bool, Parameter(group=OUTPUT)] = False,
     json: Annotated[bool, Parameter(group=OUTPUT)] = False,
+    n_jobs: Count = None,
+    scheduler: Scheduler = None,
     reading: Reading = DEFAULT_READING,
 ) -> None:
     """Add to each row of a file the model that a saved map chooses, and its prediction.
@@ -36,6 +49,7 @@ def apply(
         For a saved distribution: the values.
     out
         A .csv, .tsv, .parquet, .arrow or .jsonl file. By default, CSV on standard output.
+        For Parquet input, a name that ends in / is a new folder of Parquet files.
     prefix
         Put this before the names of the new columns.
     no_prediction
@@ -44,37 +58,56 @@ def apply(
         In CSV, put no apostrophe before text that a spreadsheet would run as a formula.
     json
         Print a summary as JSON and nothing else; without --out, the new columns too.
+    n_jobs
+        Threads to use for streamed Parquet files; by default all cores.
+    scheduler
+        The Dask cluster that reads Parquet files. By default none is contacted.
     """
     from bestwhere.cli.output import check_destinations, print_json
-    from bestwhere.cli.routing import plan_for
+    from bestwhere.comparison.routing import plan_for
     from bestwhere.comparison.saved import load
+    from bestwhere.comparison.streaming import apply as applying
     from bestwhere.tables.files import open_table
-    from bestwhere.tables.writing import format_of, write_extended
+    from bestwhere.tables.writing import format_of
 
     out = None if out == "-" else out
-    check_destinations([saved, file], out=out)
-    format_of(out or "-")
-    plan = plan_for(load(saved), column, predict=not no_prediction)
-    source = open_table(file, plan.wanted, whole=True, **asdict(reading))
-    with naming_rows(lambda row, _: source.name_row(row)):
-        added, counts, cautions = plan.run(source)
-    cautions += source.cautions
-    added = added.rename(lambda name: prefix + name)
+    folder = out if out and applying.names_a_folder(out) else None
+    if not folder:
+        check_destinations([saved, file], out=out)
+        format_of(out or "-")
+    columns = {}
+    if is_streamed(file, reading, scheduler, folder):
+        if json and not out:
+            raise InputError("A streamed table's rows do not fit in `json=`. Also give `out=`.")
+        done = applying.apply(
+            saved,
+            file,
+            out or "-",
+            column=column,
+            prefix=prefix,
+            no_prediction=no_prediction,
+            verbatim=verbatim,
+            n_jobs=n_jobs,
+            scheduler=scheduler,
+        )
+    elif scheduler is not None:
+        raise InputError("`scheduler=` is for Parquet files. Leave it out.")
+    else:
+        plan = plan_for(load(saved), column, predict=not no_prediction)
+        source = open_table(file, plan.wanted, whole=True, **asdict(reading))
+        job = applying.Extension(plan, prefix, shield=not verbatim)
+        done, added = job.of_file(source, out or (None if json else "-"))
+        if json and not out:
+            columns = {"columns": added.fill_nan(None).to_dict(as_series=False)}
 
-    if out or not json:
-        n_shielded = write_extended(source, added, out or "-", shield=not verbatim)
-        if n_shielded:
-            cautions.append(
-                f"Cells that a spreadsheet would run as formulas got a leading apostrophe: "
-                f"{n_shielded:,}. For a program to read them unchanged, give `verbatim=`."
-            )
+    counts, cautions = done.models, list(done.cautions)
     if json:
-        summary = {"rows": added.height, "out": out, "models": counts, "cautions": cautions}
-        columns = {} if out else {"columns": added.fill_nan(None).to_dict(as_series=False)}
-        print_json(summary | columns)
+        print_json(
+            {"rows": done.rows, "out": out, "models": counts, "cautions": cautions} | columns
+        )
         return
     if out:
         shares = ", ".join(f"{name} for {count:,}" for name, count in list(counts.items())[:12])
-        print_note(f"Wrote {added.height:,} rows to {out}" + (f": {shares}" if shares else ""))
+        print_note(f"Wrote {done.rows:,} rows to {out}" + (f": {shares}" if shares else ""))
     for caution in cautions:
         print_note(f"Caution: {caution}")

@@ -5,7 +5,6 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from cyclopts import Parameter
 
-from bestwhere.cli.messages import naming_rows
 from bestwhere.cli.options import (
     DEFAULT_OUTPUT,
     DEFAULT_READING,
@@ -20,11 +19,14 @@ from bestwhere.cli.options import (
     Number,
     Output,
     Reading,
+    Scheduler,
     Seed,
     Word,
     given,
+    is_streamed,
 )
 from bestwhere.errors import InputError
+from bestwhere.tables.row_names import naming_rows
 
 if TYPE_CHECKING:
     from bestwhere.tables.cells import Kind
@@ -59,6 +61,8 @@ def compare(
     resampling: Word = None,
     n_jobs: Count = None,
     rng: Seed = None,
+    rows_in_memory: Count = None,
+    scheduler: Scheduler = None,
     output: Output = DEFAULT_OUTPUT,
     sql: Destination = None,
     reading: Reading = DEFAULT_READING,
@@ -72,6 +76,7 @@ def compare(
     ----------
     file
         CSV, TSV, Excel, Parquet, Arrow or JSON Lines, gzipped or not. - is standard input.
+        A folder or quoted glob of Parquet files is one table, and may be larger than memory.
     actual
         What happened. Without it, the models' columns are already losses or scores.
     models
@@ -117,6 +122,10 @@ def compare(
         Threads to use; by default all cores. The answer does not depend on it.
     rng
         The seed of the folds and resamples. By default 0.
+    rows_in_memory
+        For Parquet: read this many rows whole; of more, sample this many and stream them all.
+    scheduler
+        The Dask cluster that reads Parquet files. By default none is contacted.
     sql
         Also write the map as one SQL CASE expression.
     text
@@ -153,6 +162,8 @@ def compare(
         resampling=resampling,
         n_jobs=n_jobs,
         rng=rng,
+        rows_in_memory=rows_in_memory,
+        scheduler=scheduler,
     )
     if not (models or model_column or value):
         from bestwhere.cli.overview import describe, propose_comparison
@@ -162,7 +173,10 @@ def compare(
             raise InputError("Nothing was compared. Name the models' columns with `models=`.")
         return
 
-    result = _compare_file(file, reading, text or [], roles, options)
+    if is_streamed(file, reading, rows_in_memory, scheduler):
+        result = _compare_parquet(file, text or [], roles, options)
+    else:
+        result = _compare_file(file, reading, text or [], roles, options)
     if sql is not None:
         expression = result.to_sql()
         with replacing(sql) as scratch:
@@ -176,18 +190,11 @@ def _compare_file(
     from bestwhere.tables.files import open_table
 
     is_long = "model_column" in roles or "value" in roles
-    columns = {
-        role: [names] if isinstance(names, str) else names
-        for role, names in roles.items()
-        if role != "models" or not is_long
-    }
+    columns = _columns(roles)
     labels = [name for name, kind in _kinds(columns, options).items() if kind != "number"]
     wanted = [name for names in columns.values() for name in names]
     source = open_table(file, wanted, as_text=[*labels, *text], **asdict(reading))
-    # A bare * takes what is left.
-    for role in sorted(("models", "features"), key=lambda role: "*" in columns.get(role, ())):
-        if role in columns:
-            roles[role] = columns[role] = _expand(source, columns, role)
+    _expand_roles(source, roles, columns)
     table = source.read(
         [name for names in columns.values() for name in names],
         _kinds(columns, options) | dict.fromkeys(text, "text"),
@@ -203,6 +210,44 @@ def _compare_file(
 
     with naming_rows(name_row):
         return compare(table, **roles, **options)
+
+
+def _compare_parquet(
+    location: str, text: list[str], roles: dict[str, Any], options: dict[str, Any]
+) -> Any:
+    import polars as pl
+
+    from bestwhere.comparison.compare import compare
+    from bestwhere.parallel import thread_count
+    from bestwhere.tables.source import Source
+    from bestwhere.tables.sources import open_partitioned
+
+    scheduler, n_jobs = options.pop("scheduler", None), thread_count(options.get("n_jobs"))
+    with open_partitioned(location, scheduler, n_jobs) as files:
+        header = Source(tuple(files.names), pl.DataFrame(schema=files.names), pl.Series())
+        columns = _columns(roles)
+        _expand_roles(header, roles, columns)
+        for role, names in columns.items():
+            stored = [header.written(name).name for name in names]
+            roles[role] = stored[0] if isinstance(roles[role], str) else stored
+        files.as_text = [header.written(name).name for name in _expand(header, {"": text}, "")]
+        return compare(files, **roles, **options)
+
+
+def _columns(roles: dict[str, Any]) -> dict[str, list[str]]:
+    is_long = "model_column" in roles or "value" in roles
+    return {
+        role: [names] if isinstance(names, str) else names
+        for role, names in roles.items()
+        if role != "models" or not is_long
+    }
+
+
+def _expand_roles(source: "Source", roles: dict[str, Any], columns: dict[str, list[str]]) -> None:
+    # A bare * takes what is left.
+    for role in sorted(("models", "features"), key=lambda role: "*" in columns.get(role, ())):
+        if role in columns:
+            roles[role] = columns[role] = _expand(source, columns, role)
 
 
 def _kinds(columns: dict[str, list[str]], options: dict[str, Any]) -> dict[str, "Kind"]:

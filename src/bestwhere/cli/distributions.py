@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from cyclopts import Parameter
 
-from bestwhere.cli.messages import naming_rows, print_note, renumber, respell
+from bestwhere.cli.messages import print_note, respell
 from bestwhere.cli.options import (
     DEFAULT_OUTPUT,
     DEFAULT_READING,
@@ -19,12 +19,14 @@ from bestwhere.cli.options import (
     Number,
     Output,
     Reading,
+    Scheduler,
     Seed,
     Word,
     given,
     split_list,
 )
 from bestwhere.errors import InputError
+from bestwhere.tables.row_names import naming_rows, renumber
 
 if TYPE_CHECKING:
     from bestwhere.tables.cells import Kind
@@ -65,6 +67,9 @@ class Measurements:
 
     n_jobs: Count = None
     "Workers to use for groups and refits. The answer does not depend on it."
+
+    scheduler: Scheduler = None
+    "The Dask cluster that works on groups and refits. By default none is contacted."
 
     rng: Seed = None
     "The seed of anything random. By default 0."
@@ -202,6 +207,7 @@ def _analyse(
     from bestwhere.tables.columns import group_rows, read_numbers
     from bestwhere.tables.files import open_table
     from bestwhere.tables.frames import Table
+    from bestwhere.tables.workers import joblib_on
 
     by = data.by or []
     columns = given(
@@ -219,7 +225,7 @@ def _analyse(
     if data.above is not None or data.below is not None:
         options["region"] = (data.above, data.below)
 
-    with naming_rows(lambda row, _: source.name_row(row)):
+    with naming_rows(lambda row, _: source.name_row(row)), joblib_on(data.scheduler):
         rows = {
             role: read_numbers(Table(table).column(name), f"Column {name!r}")
             for role, name in columns.items()

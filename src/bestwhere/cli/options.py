@@ -2,10 +2,12 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from typing import Annotated, Any, Literal, TypeAlias
 
 from cyclopts import Group, Parameter, Token
+
+from bestwhere.errors import InputError
 
 COLUMNS, METHOD, OUTPUT, READING = map(
     Group.create_ordered, ("Columns", "Method", "Output", "Reading the file")
@@ -37,6 +39,7 @@ Word: TypeAlias = Annotated[str | None, Parameter(group=METHOD, metavar="WORD")]
 Number: TypeAlias = Annotated[float | None, Parameter(group=METHOD, metavar="NUMBER")]
 Count: TypeAlias = Annotated[int | None, Parameter(group=METHOD, metavar="N")]
 Seed: TypeAlias = Annotated[Count, Parameter(alias="--seed")]
+Scheduler: TypeAlias = Annotated[str | None, Parameter(group=METHOD, metavar="ADDRESS")]
 Destination: TypeAlias = Annotated[
     str | None, Parameter(group=OUTPUT, metavar="FILE", allow_leading_hyphen=True)
 ]
@@ -78,3 +81,15 @@ class Output:
 
 
 DEFAULT_READING, DEFAULT_OUTPUT = Reading(), Output()
+
+
+def is_streamed(file: str, reading: Reading, *asked: object) -> bool:
+    """Whether the file is read a piece at a time. `asked` are the options that say it should be."""
+    from bestwhere.tables.sources import is_large, is_partitioned
+
+    is_asked = any(option is not None for option in asked)
+    if not (is_partitioned(file) if is_asked else is_large(file)):
+        return False
+    for option in given(**asdict(reading)):
+        raise InputError(f"`{option}=` does not apply to streamed Parquet files. Leave it out.")
+    return True

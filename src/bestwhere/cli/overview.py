@@ -8,11 +8,13 @@ from typing import TypeAlias
 
 import polars as pl
 
-from bestwhere.cli.options import Reading, given, split_list
+from bestwhere.cli.options import Reading, given, is_streamed, split_list
 from bestwhere.cli.output import print_json, show
 from bestwhere.report.summary import Grid, Summary
 from bestwhere.report.terminal import plain
 from bestwhere.tables.files import open_table
+from bestwhere.tables.source import Source
+from bestwhere.tables.sources import open_partitioned
 
 # Flags with the columns proposed for each. A flag that takes none has None.
 Proposal: TypeAlias = dict[str, list[str] | None]
@@ -35,7 +37,13 @@ def describe(
     *,
     as_json: bool,
 ) -> None:
-    source = open_table(file, **asdict(reading))
+    if is_streamed(file, reading):
+        with open_partitioned(file, None, 1) as files:
+            n_rows, (_, cells) = files.n_rows, next(iter(next(iter(files.pieces(files.names)))))
+        source = Source(tuple(cells.columns), cells, pl.Series(), declared=True)
+    else:
+        source = open_table(file, **asdict(reading))
+        n_rows = source.cells.height
     sample = source.cells.gather_every(source.cells.height // _SAMPLED_ROWS | 1)
     table = replace(source, cells=sample).labelled()
     words = ["bestwhere", command, file]
@@ -49,12 +57,12 @@ def describe(
     call = shlex.join(words)
     kinds = {column.name: _kind(column) for column in table}
     if as_json:
-        print_json({"rows": source.cells.height, "columns": kinds, "suggestion": call})
+        print_json({"rows": n_rows, "columns": kinds, "suggestion": call})
         return
     rows = [(column.name, kinds[column.name], _examples(column)) for column in table]
     more = f"And {len(rows) - _MOST_LISTED:,} more." if len(rows) > _MOST_LISTED else ""
     grid = Grid("Columns", ("name", "holds", "examples"), tuple(rows[:_MOST_LISTED]), "lll", more)
-    answer = f"The file has {source.cells.height:,} rows. Say which of its columns to use."
+    answer = f"The file has {n_rows:,} rows. Say which of its columns to use."
     show(Summary("Columns", answer, (grid,), ()))
     print(f"\nA guess to check and start from:\n  {plain(call).plain}")
 

@@ -1,15 +1,27 @@
 """`compare`: which model to use where."""
 
+from collections.abc import Callable
+from contextlib import nullcontext
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from bestwhere.arrays import Name, Seed
 from bestwhere.comparison.engine import build_comparison, read_settings
-from bestwhere.comparison.request import Request, call_text
+from bestwhere.comparison.inputs import as_names
+from bestwhere.comparison.partitions import Partition
+from bestwhere.comparison.request import Options, Request, call_text
 from bestwhere.comparison.result import Comparison
-from bestwhere.errors import suggests_options
+from bestwhere.errors import InputError, suggests_options
 from bestwhere.losses import LossFunction
+from bestwhere.regions.analysis import Settings
+from bestwhere.storage import PathLike
 from bestwhere.tables.frames import Table
+from bestwhere.tables.long import LongTableError
+from bestwhere.tables.row_names import naming_rows
+from bestwhere.tables.sources import is_partitioned, is_path, open_partitioned
+
+if TYPE_CHECKING:
+    from bestwhere.tables.partitioned import Partitioned
 
 
 @suggests_options
@@ -38,6 +50,8 @@ def compare(
     resampling: str = "auto",
     n_jobs: int | None = None,
     rng: Seed = 0,
+    rows_in_memory: int | None = None,
+    scheduler: Any = None,
 ) -> Comparison:
     """Find which models are tied for best, which to use where, and what switching gains.
 
@@ -46,8 +60,10 @@ def compare(
 
     Parameters
     ----------
-    table : pandas, Polars or Arrow table, dictionary of columns, or array
+    table : dataframe, dictionary of columns, array or path
         One row per observation. The predictions should be of rows the models were not fitted on.
+        A pandas, Polars or Arrow table, or any file that `read_table` reads. A Parquet file,
+        folder or glob, a Polars LazyFrame or a Dask DataFrame may be larger than memory.
     actual : column name, optional
         What happened. Without it, the models' columns are already losses or scores.
     models : list of column names
@@ -92,6 +108,13 @@ def compare(
         Threads to use; by default all cores. The answer does not depend on it.
     rng : int, numpy.random.Generator or None, default 0
         The source of the folds and resamples.
+    rows_in_memory : int, optional
+        For Parquet and lazy tables: up to this many rows are read whole. Of more, a sample of this
+        size teaches the map, and all are streamed for the sets and the gain. By default, up to 20
+        million cells are read whole, and the sample has at most 600,000 rows.
+    scheduler : str or distributed.Client, optional
+        The Dask cluster that reads Parquet files or a Dask DataFrame. By default none is
+        contacted, except one that Dask itself would use for that DataFrame.
 
     Returns
     -------
@@ -105,39 +128,127 @@ def compare(
     """
     call = call_text(compare, locals())
     settings = read_settings(strategy, alpha, rng, n_jobs, statistic, resampling)
-    request, wide = Request.resolve(
-        Table(table),
-        actual=actual,
-        models=models,
-        features=features,
-        loss=loss,
-        quantile=quantile,
-        positive=positive,
-        higher_is_better=higher_is_better,
-        time=time,
-        cluster=cluster,
-        weight=weight,
-        by=by,
-        partition=partition,
-        strategy=strategy,
-        model_column=model_column,
-        value=value,
-        item=item,
-        missing=missing,
+    options = {
+        "actual": actual,
+        "models": models,
+        "features": features,
+        "loss": loss,
+        "quantile": quantile,
+        "positive": positive,
+        "higher_is_better": higher_is_better,
+        "time": time,
+        "cluster": cluster,
+        "weight": weight,
+        "by": by,
+        "partition": partition,
+        "strategy": strategy,
+        "model_column": model_column,
+        "value": value,
+        "item": item,
+        "missing": missing,
+        "alpha": alpha,
+    }
+    if is_partitioned(table):
+        with open_partitioned(table, scheduler, settings.n_jobs) as source:
+            found = _compare_partitioned(source, options, settings, rows_in_memory)
+    elif scheduler is not None or rows_in_memory is not None:
+        raise InputError(
+            f"`{'rows_in_memory' if scheduler is None else 'scheduler'}=` is for Parquet files "
+            "and lazy tables, and this table is read whole. Leave it out."
+        )
+    elif is_path(table):
+        found = _compare_file(table, options, settings)
+    else:
+        found = _compare_table(Table(table), options, settings)
+    return replace(found, call=call)
+
+
+def _compare_partitioned(
+    source: "Partitioned", options: Options, settings: Settings, rows_in_memory: int | None
+) -> Comparison:
+    """Read the table whole if it is small, and stream it if not."""
+    from bestwhere.comparison.streaming.compare import compare_stream, rows_to_hold
+
+    # Whatever can be refused by name or number is, before any row is read.
+    header = Table(dict.fromkeys(source.names, ()))
+    columns: list[Any] = _columns_named(options, header)
+    request = None
+    if _is_long(options):
+        header.require(columns)
+    else:
+        request, _ = Request.resolve(header, **options)
+        columns = request.columns([*request.features, *request.by])
+    if _reads_any_column(options["partition"]):
+        columns = source.names
+
+    most_rows, sample_size = rows_to_hold(rows_in_memory, len(columns))
+    if source.n_rows <= most_rows:
+        return _compare_table(Table(source.collect(columns)), options, settings, source.name_row)
+    way_out = f"To read all {source.n_rows:,} rows at once, give `rows_in_memory={source.n_rows}`."
+    if request is None:
+        raise InputError(
+            f"A long table cannot be streamed. Write it with one column for each model. {way_out}"
+        )
+    if _reads_any_column(options["partition"]):
+        raise InputError(
+            "A function or clusterer cannot part a streamed table. Add its labels as a column, "
+            f"and use `by=`. {way_out}"
+        )
+    with naming_rows(lambda row, _: source.name_row(row)):
+        return compare_stream(source, options, settings, request, sample_size)
+
+
+def _compare_file(path: PathLike, options: Options, settings: Settings) -> Comparison:
+    from bestwhere.tables.files import open_table
+
+    columns = [str(name) for name in _columns_named(options, Table({"": ()}))]
+    source = open_table(path, columns)
+    whole = _reads_any_column(options["partition"]) or not columns
+    table = Table(source.read(None if whole else columns, {}))
+    return _compare_table(
+        table, options, settings, lambda row: f"row {source.rows[row]:,} of {str(path)!r}"
     )
-    outcomes, rows, cautions = request.outcomes(wide)
-    found = build_comparison(
-        wide,
-        outcomes,
-        settings,
-        features=request.features,
-        partition=request.partition,
-        loss_name=request.loss_name,
-        rows=rows,
-    )
+
+
+def _compare_table(
+    table: Table, options: Options, settings: Settings, name_row: Callable[[int], str] | None = None
+) -> Comparison:
+    def reword(row: int, error: InputError) -> str:
+        assert name_row is not None
+        # Once a long table is widened, its rows are items.
+        if _is_long(options) and not isinstance(error, LongTableError):
+            return f"item {row + 1:,}, counted in the order they first appear"
+        return name_row(row)
+
+    with nullcontext() if name_row is None else naming_rows(reword):
+        request, wide = Request.resolve(table, **options)
+        outcomes, rows, cautions = request.outcomes(wide)
+        found = build_comparison(
+            wide,
+            outcomes,
+            settings,
+            features=request.features,
+            partition=request.partition,
+            loss_name=request.loss_name,
+            rows=rows,
+        )
     return replace(
         found,
         cautions=(*cautions, *request.cautions, *found.cautions),
         columns_hold=request.columns_hold(outcomes),
-        call=call,
     )
+
+
+def _columns_named(options: Options, table: Table) -> list[Name]:
+    roles = ["actual", "features", "time", "cluster", "weight", "by"]
+    roles += ["model_column", "value", "item"] if _is_long(options) else ["models"]
+    roles += ["partition"] if isinstance(options["partition"], list | tuple) else []
+    return list(dict.fromkeys(name for role in roles for name in as_names(options[role], table)))
+
+
+def _is_long(options: Options) -> bool:
+    return options["model_column"] is not None or options["value"] is not None
+
+
+def _reads_any_column(partition: Any) -> bool:
+    return not isinstance(partition, str | list | tuple | Partition)

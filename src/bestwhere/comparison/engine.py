@@ -14,7 +14,7 @@ from bestwhere.comparison.result import Comparison, Excerpt
 from bestwhere.comparison.router import Labeller, Router
 from bestwhere.errors import InputError, check_alpha, check_choice
 from bestwhere.parallel import thread_count
-from bestwhere.regions.analysis import STRATEGIES, Settings, analyse
+from bestwhere.regions.analysis import STRATEGIES, Analysis, Settings, analyse
 from bestwhere.regions.features import Features
 from bestwhere.regions.maps import Learner, RegionMap
 from bestwhere.regions.outcomes import Outcomes, take_rows
@@ -61,6 +61,17 @@ def build_comparison(
     encoded, plan, labeller = plan_regions(table, features, partition, settings)
     encoded = encoded if rows is None else encoded.take(rows)
     found = analyse(encoded, outcomes, plan, settings)
+    return assemble(found, encoded, outcomes, settings, loss_name, labeller)
+
+
+def assemble(
+    found: Analysis,
+    encoded: Features,
+    outcomes: Outcomes,
+    settings: Settings,
+    loss_name: str,
+    labeller: Labeller | None = None,
+) -> Comparison:
     router = Router(
         outcomes.names, encoded.schema, found.region_map, settings.strategy, found.blender, labeller
     )

@@ -2,14 +2,17 @@
 
 import inspect
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from itertools import compress
+from typing import Any, TypeAlias
 
 import numpy as np
 
-from bestwhere.arrays import Floats, Ints, Name
+from bestwhere.arrays import Bools, Floats, Ints, Name
 from bestwhere.comparison.inputs import as_names, check_finite, check_no_leak, read_forecasts
+from bestwhere.confidence.design import Design
+from bestwhere.confidence.sets import default_resamples
 from bestwhere.errors import InputError, check_choice, listing
 from bestwhere.limits import check_limit
 from bestwhere.losses import Loss, LossFunction, get_loss, loss_matrix
@@ -18,8 +21,26 @@ from bestwhere.tables.columns import read_design, read_matrix
 from bestwhere.tables.frames import Table
 from bestwhere.tables.long import match_models, widen
 
+# The arguments of `Request.resolve`.
+Options: TypeAlias = dict[str, Any]
+
 _FEWEST_ROWS = 2
 _WAYS_OUT = 'Fill it in, leave the model out of `models=`, or drop such rows with `missing="drop"`.'
+
+
+@dataclass(frozen=True, eq=False)
+class Dropped:
+    """What `missing="drop"` removed. Those of different rows add up."""
+
+    count: int
+    n_rows: int
+    # Whether the actual, and then each model, lacks a value somewhere.
+    lacking: Bools
+
+    def __add__(self, other: "Dropped") -> "Dropped":
+        return Dropped(
+            self.count + other.count, self.n_rows + other.n_rows, self.lacking | other.lacking
+        )
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -60,6 +81,7 @@ class Request:
         value: Name | None,
         item: Any,
         missing: str,
+        alpha: float,
     ) -> tuple["Request", Table]:
         """The checked request, and the table with one column per model."""
         check_choice("missing", missing, ("error", "drop"))
@@ -70,6 +92,7 @@ class Request:
         single = {"actual": actual, "time": time, "cluster": cluster, "weight": weight}
         roles |= {role: _one_column(role, name) for role, name in single.items()}
         others = [name for names in roles.values() for name in names]
+        check_limit("features", len({*roles["features"], *roles["by"]}), "List fewer.")
         table.require(others)
 
         if model_column is not None or value is not None:
@@ -88,6 +111,14 @@ class Request:
         else:
             names = match_models(as_names(models, table), table.names, exclude=others)
         _check_models(table, names, actual)
+        if not roles["by"]:
+            pairs = len(roles["features"]) * len(names)
+            check_limit("features × models", pairs, "Use fewer features or models.")
+        check_limit(
+            "resamples × models",
+            default_resamples(alpha) * len(names),
+            "Raise `alpha=`, or compare fewer models at a time.",
+        )
         check_no_leak(table, roles.pop("actual") or names, roles)
 
         measure = _read_loss(actual, loss, quantile, higher_is_better)
@@ -126,12 +157,32 @@ class Request:
             return "scores"
         return "labels" if outcomes.predictions is None else "numbers"
 
+    @property
+    def by(self) -> list[Name]:
+        return self.partition if isinstance(self.partition, list) else []
+
+    def columns(self, features: Sequence[Name]) -> list[Name]:
+        """The columns that give the outcomes, and then `features`."""
+        roles = (self.actual, self.weight, self.time, self.cluster)
+        return list(dict.fromkeys([*self.models, *(c for c in roles if c is not None), *features]))
+
     def outcomes(self, table: Table) -> tuple[Outcomes, Ints | None, list[str]]:
         """The losses, the rows that they are for if any were dropped, and a note of that."""
         columns = (self.weight, self.time, self.cluster)
         design = read_design(
             table.n_rows, *(None if c is None else table.column(c) for c in columns)
         )
+        outcomes, rows, dropped = self.score(table, design)
+        weights = outcomes.design.weights
+        if len(outcomes.losses) < _FEWEST_ROWS or not (weights is None or weights.any()):
+            raise InputError(
+                f"Too few rows: {len(outcomes.losses)} usable of {table.n_rows:,}. "
+                "Give one row per observation, not averages, with every model's value."
+            )
+        return outcomes, rows, self.note(dropped)
+
+    def score(self, table: Table, design: Design) -> tuple[Outcomes, Ints | None, Dropped]:
+        """`outcomes` for any number of rows, which may be part of a larger table."""
         actual, labels = None, False
         if self.loss is None:
             values = read_matrix(table, self.models)
@@ -140,15 +191,10 @@ class Request:
                 table, self.actual, self.models, self.loss, self.positive
             )
 
-        rows, cautions = self._complete_rows(actual, values)
+        rows, dropped = self._complete_rows(actual, values)
         if rows is not None:
             values, design = take_rows(values, rows), design.take(rows)
             actual = None if actual is None else actual[rows]
-        if len(values) < _FEWEST_ROWS or not (design.weights is None or design.weights.any()):
-            raise InputError(
-                f"Too few rows: {len(values)} usable of {table.n_rows:,}. "
-                "Give one row per observation, not averages, with every model's value."
-            )
 
         losses = values
         if self.loss is not None and actual is not None:
@@ -156,29 +202,31 @@ class Request:
         losses = -losses if self.higher_is_better else losses
         forecasts = () if actual is None or labels else (self.loss, actual, values)
         outcomes = Outcomes(tuple(self.models), losses, design, self.higher_is_better, *forecasts)
-        return outcomes, rows, cautions
+        return outcomes, rows, dropped
 
-    def _complete_rows(
-        self, actual: Floats | None, values: Floats
-    ) -> tuple[Ints | None, list[str]]:
+    def note(self, dropped: Dropped) -> list[str]:
+        if not dropped.count:
+            return []
+        lacking = compress([self.actual, *self.models], dropped.lacking)
+        flatters = " That flatters a model that fails on hard rows."
+        return [
+            f"Dropped {dropped.count:,} of {dropped.n_rows:,} rows for every model, because of "
+            f"missing or infinite values in {listing(lacking, 5)}."
+            + (flatters if dropped.lacking[1:].any() else "")
+        ]
+
+    def _complete_rows(self, actual: Floats | None, values: Floats) -> tuple[Ints | None, Dropped]:
         if not self.drop_missing:
             if actual is not None:
                 remedy = 'Fill it in, or drop such rows with `missing="drop"`.'
                 check_finite(actual[:, None], [self.actual], remedy)
             check_finite(values, self.models, _WAYS_OUT)
-            return None, []
-        finite = np.isfinite(values)
-        complete = finite.all(axis=1) & (True if actual is None else np.isfinite(actual))
-        if complete.all():
-            return None, []
-        lacking = [name for name, ok in zip(self.models, finite.all(axis=0), strict=True) if not ok]
-        flatters = " That flatters a model that fails on hard rows." if lacking else ""
-        if actual is not None and not np.isfinite(actual).all():
-            lacking.insert(0, self.actual)
-        return np.flatnonzero(complete), [
-            f"Dropped {np.count_nonzero(~complete):,} of {len(values):,} rows for every model, "
-            f"because of missing or infinite values in {listing(lacking, 5)}.{flatters}"
-        ]
+            return None, Dropped(0, len(values), np.zeros(len(self.models) + 1, dtype=bool))
+        finite, known = np.isfinite(values), np.True_ if actual is None else np.isfinite(actual)
+        complete = finite.all(axis=1) & known
+        lacking = ~np.append(known.all(), finite.all(axis=0))
+        dropped = Dropped(int(np.count_nonzero(~complete)), len(values), lacking)
+        return np.flatnonzero(complete) if dropped.count else None, dropped
 
 
 def call_text(function: Callable[..., Any], arguments: Mapping[str, Any]) -> str:
@@ -192,6 +240,8 @@ def call_text(function: Callable[..., Any], arguments: Mapping[str, Any]) -> str
 def _source(value: Any) -> str:
     if isinstance(value, np.random.Generator):
         return "rng"
+    if hasattr(value, "scheduler_info"):
+        return "client"
     if hasattr(value, "tolist"):
         return repr(value.tolist())
     return getattr(value, "__name__", None) or repr(value)

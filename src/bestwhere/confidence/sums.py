@@ -24,6 +24,11 @@ class UnitSums:
     # Σ weight. Units without weight are allowed, and ignored.
     weights: Floats
 
+    def add(self, losses: Floats, weights: Floats | None, units: Ints) -> None:
+        """Add rows in place. `units` holds each row's unit, which must be one of these."""
+        weights = np.broadcast_to(1.0, len(losses)) if weights is None else weights
+        _add_rows(losses, weights, units.astype(np.int64, copy=False), self.totals, self.weights)
+
     def occupied(self) -> "UnitSums":
         used = self.weights > 0
         return self if used.all() else UnitSums(self.totals[used], self.weights[used])
@@ -111,8 +116,7 @@ def sum_losses(losses: Floats, design: Design, most_units: int = MOST_UNITS) -> 
 def sum_by_unit(losses: Floats, weights: Floats | None, units: Ints, n_units: int) -> UnitSums:
     """Sums of the rows by `units`, which holds each row's unit, from 0 to `n_units` − 1."""
     sums = UnitSums(np.zeros((n_units, losses.shape[1])), np.zeros(n_units))
-    weights = np.broadcast_to(1.0, len(losses)) if weights is None else weights
-    _add_rows(losses, weights, units.astype(np.int64, copy=False), sums.totals, sums.weights)
+    sums.add(losses, weights, units)
     return sums
 
 

@@ -17,7 +17,7 @@ from bestwhere.arrays import Floats, Ints
 from bestwhere.confidence.result import ConfidenceSet
 from bestwhere.confidence.sets import set_from_sums
 from bestwhere.confidence.sums import LossSums, sum_losses
-from bestwhere.errors import InputError, listing
+from bestwhere.errors import TooFewRowsError, listing
 from bestwhere.progress import track
 from bestwhere.regions.blending import Blender, fit_blender
 from bestwhere.regions.features import Features
@@ -34,10 +34,6 @@ FEWEST_ROWS_TO_LEARN = 20
 # Under this a search rarely finds even strong regions, so finding none says little.
 _ROWS_FOR_A_FAIR_SEARCH = 300
 _MOST_REGION_CAUTIONS = 3
-
-
-class TooFewRows(InputError):
-    """The rows cannot be parted into some to learn from and some to check on."""
 
 
 @dataclass(frozen=True)
@@ -216,13 +212,13 @@ class Job(ABC):
     def _hold_out(self, remedy: str) -> Split:
         n_rows, design = self.features.n_rows, self.outcomes.design
         if n_rows < FEWEST_ROWS_TO_LEARN:
-            raise TooFewRows(
+            raise TooFewRowsError(
                 f"{n_rows} rows are too few to learn where each model is best: that needs at "
                 f"least {FEWEST_ROWS_TO_LEARN}, and usually hundreds. {remedy}"
             )
         split = self.split()
         if not all(len(r) and (design.weights is None or design.weights[r].any()) for r in split):
-            raise TooFewRows(
+            raise TooFewRowsError(
                 "There are too few periods, clusters or weighted rows to hold some out for "
                 f"checking. Use finer ones in `time=` and `cluster=`. Or: {remedy}"
             )

@@ -93,20 +93,28 @@ class RowContest:
         return judged.savings(judged.losses_of(chosen[rows]), self._best)
 
     def _standings(self, rows: Ints) -> Standings:
-        losses, weights = self._outcomes.losses, self._outcomes.design.weights
-
-        def weighed(gaps: Floats) -> Floats:
-            return gaps if weights is None else weights[rows] * gaps
+        losses, design = take_rows(self._outcomes.losses, rows), self._outcomes.design.take(rows)
 
         def squares(models: Ints) -> Floats:
-            group = self._group[rows]
-            gaps = weighed(losses[rows, models[group]] - losses[rows, self._best])
-            return np.bincount(group, gaps**2, self._n_groups)
+            # Gathered again, since keeping each fold's rows would take several times the table.
+            every, group = self._outcomes.losses, self._group[rows]
+            gaps = every[rows, models[group]] - every[rows, self._best]
+            weights = self._outcomes.design.take(rows).weights
+            return np.bincount(
+                group, (gaps if weights is None else weights * gaps) ** 2, len(models)
+            )
 
-        group, own = self._group[rows], take_rows(losses, rows)
-        gaps = [np.bincount(group, weighed(c - own[:, self._best]), self._n_groups) for c in own.T]
-        counts = np.bincount(group, minlength=self._n_groups)
-        return Standings(counts, np.column_stack(gaps), squares)
+        group = self._group[rows]
+        gaps = sum_gaps(group, self._n_groups, losses, design, self._best)
+        return Standings(np.bincount(group, minlength=self._n_groups), gaps, squares)
+
+
+def sum_gaps(group: Ints, n_groups: int, losses: Floats, design: Design, best: int) -> Floats:
+    """Σ weight × (each model's loss − that of `best`) in each group. A leader is a row's argmin."""
+    weights = 1.0 if design.weights is None else design.weights
+    return np.column_stack(
+        [np.bincount(group, weights * (column - losses[:, best]), n_groups) for column in losses.T]
+    )
 
 
 def _splits(group: Ints, n_groups: int, design: Design, rng: np.random.Generator) -> list[Split]:

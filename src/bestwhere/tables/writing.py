@@ -3,13 +3,15 @@
 import gzip
 import io
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 from typing import IO, cast
 
 import polars as pl
+from polars.io.plugins import register_io_source
 
 from bestwhere.errors import InputError
 from bestwhere.storage import PathLike, replacing
@@ -54,6 +56,14 @@ def format_of(path: PathLike) -> str:
     return FORMATS.get(suffix, "csv")
 
 
+def check_new_names(source: Source, added: pl.DataFrame) -> None:
+    for name in added.columns:
+        if source.names.named(name):
+            raise InputError(
+                f"The file already has a column {name!r}. Set the new ones apart with `prefix=`."
+            )
+
+
 def write_extended(
     source: Source, added: pl.DataFrame, path: PathLike, *, shield: bool = True
 ) -> int:
@@ -62,11 +72,7 @@ def write_extended(
     Text goes into CSV and TSV as it was written. The other formats have types, so there a column
     of text becomes numbers or dates if all of it is. Returns the count of `write_table`.
     """
-    for name in added.columns:
-        if source.names.named(name):
-            raise InputError(
-                f"The file already has a column {name!r}. Set the new ones apart with `prefix=`."
-            )
+    check_new_names(source, added)
     if format_of(path) not in ("csv", "tsv"):
         return write_table(
             (source.labelled() if source.is_grid else source.cells).hstack(added), path
@@ -97,27 +103,71 @@ def write_table(
     In CSV and TSV, text that a spreadsheet would run as a formula gets a leading apostrophe,
     which the reader takes off again. `header` may repeat names, as the table's own cannot.
     """
-    form = format_of(path)
+    return write_batches([table], path, header=header, dialect=dialect, shield=shield)
+
+
+def write_batches(
+    batches: Iterable[pl.DataFrame],
+    path: PathLike,
+    *,
+    header: Sequence[str] | None = None,
+    dialect: Dialect | None = None,
+    shield: bool = True,
+) -> int:
+    """`write_table` for one or more batches of a table's rows, holding only a few at a time."""
+    form, remaining = format_of(path), iter(batches)
+    first = next(remaining)
     with ExitStack() as stack:
-        stream: IO[bytes]
-        if path == "-":
-            # Written by Python, because Polars reports a closed pipe as any other failure.
-            stream = held = io.BytesIO()
-            stack.callback(lambda: sys.stdout.buffer.write(held.getbuffer()))
-        else:
+        stream: IO[bytes] = io.BytesIO()
+        if path != "-":
             stream = stack.enter_context(stack.enter_context(replacing(path)).open("wb"))
         if str(path).lower().endswith(".gz"):
             stream = cast(IO[bytes], stack.enter_context(gzip.open(stream, "wb", compresslevel=6)))
-        if form == "parquet":
-            table.write_parquet(stream)
-        elif form == "arrow":
-            table.write_ipc(stream)
-        elif form == "jsonl":
-            table.write_ndjson(stream)
-        else:
-            dialect = dialect or Dialect()
-            return _write_text(table, stream, header or table.columns, dialect, form, shield)
-    return 0
+        if form not in ("csv", "tsv"):
+            _sink(first, remaining, stream, form)
+            return 0
+        count, header, dialect = 0, header or first.columns, dialect or Dialect()
+        for table in chain([first], remaining):
+            count += _write_text(table, stream, header, dialect, form, shield, table is first)
+            if isinstance(stream, io.BytesIO):
+                # Written by Python, because Polars reports a closed pipe as any other failure.
+                sys.stdout.buffer.write(stream.getbuffer())
+                stream = io.BytesIO()
+        return count
+
+
+def _sink(
+    first: pl.DataFrame, others: Iterator[pl.DataFrame], stream: IO[bytes], form: str
+) -> None:
+    failures: list[BaseException] = []
+
+    def batches(*_: object) -> Iterator[pl.DataFrame]:
+        try:
+            yield first
+            yield from (_typed_like(first, table) for table in others)
+        except Exception as error:
+            # Polars would pass it on as an error of its own.
+            failures.append(error)
+
+    table = register_io_source(batches, schema=first.schema)
+    {"parquet": table.sink_parquet, "arrow": table.sink_ipc, "jsonl": table.sink_ndjson}[form](
+        stream
+    )
+    if failures:
+        raise failures[0]
+
+
+def _typed_like(first: pl.DataFrame, table: pl.DataFrame) -> pl.DataFrame:
+    if table.schema == first.schema:
+        return table
+    table = pl.concat([first.clear(), table], how="vertical_relaxed")
+    for name, dtype in first.schema.items():
+        if table.schema[name] != dtype:
+            raise InputError(
+                f"Column {name!r} holds {dtype} in the first rows and {table.schema[name]} later. "
+                "Give it one type throughout."
+            )
+    return table
 
 
 def _write_text(
@@ -127,6 +177,7 @@ def _write_text(
     dialect: Dialect,
     form: str,
     shield: bool,
+    is_first: bool,
 ) -> int:
     for column in table:
         if column.dtype.is_nested() or column.dtype in (pl.Binary, pl.Duration):
@@ -138,13 +189,14 @@ def _write_text(
     shielded = [_shielded(column) if shield else (column, 0) for column in columns]
     names, *columns = (column for column, _ in shielded)
     separator = "\t" if form == "tsv" else dialect.separator
-    names.to_frame().transpose().write_csv(
-        stream, include_header=False, separator=separator, include_bom=dialect.byte_order_mark
-    )
+    if is_first:
+        names.to_frame().transpose().write_csv(
+            stream, include_header=False, separator=separator, include_bom=dialect.byte_order_mark
+        )
     pl.DataFrame(columns).write_csv(
         stream, include_header=False, separator=separator, decimal_comma=dialect.decimal_comma
     )
-    return sum(count for _, count in shielded)
+    return sum(count for _, count in shielded[0 if is_first else 1 :])
 
 
 def _shielded(column: pl.Series) -> tuple[pl.Series, int]:

@@ -1,8 +1,8 @@
 """The columns that a saved result adds to a file's rows."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
-from typing import Any, NamedTuple
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 import polars as pl
@@ -18,18 +18,50 @@ from bestwhere.tables.columns import group_rows, read_matrix, read_numbers
 from bestwhere.tables.frames import Table, as_series
 from bestwhere.tables.source import Source
 
+_MOST_EXAMPLES = 1000
+
+
+@dataclass(frozen=True)
+class Caution:
+    """Kept in parts, so that those about different rows of one table can be added up."""
+
+    opening: str
+    # Fills in {count}, {total} and {examples}.
+    detail: str = ""
+    count: int = 0
+    examples: tuple[str, ...] = ()
+
+    def text(self, total: int) -> str:
+        examples = listing(self.examples, 5)
+        if len(self.examples) > _MOST_EXAMPLES:
+            examples = f"{listing(self.examples[:5])} and many more"
+        return self.opening + self.detail.format(count=self.count, total=total, examples=examples)
+
+    @staticmethod
+    def merged(cautions: Iterable["Caution"]) -> list["Caution"]:
+        joined: dict[str, Caution] = {}
+        for new in cautions:
+            old = joined.get(new.opening, Caution(new.opening))
+            examples = sorted({*old.examples, *new.examples})[: _MOST_EXAMPLES + 1]
+            joined[new.opening] = replace(
+                new, count=old.count + new.count, examples=tuple(examples)
+            )
+        return list(joined.values())
+
 
 class Added(NamedTuple):
     columns: pl.DataFrame
     # How many rows each model got, most first.
     counts: dict[str, int]
-    cautions: list[str]
+    cautions: list[Caution]
 
 
 @dataclass(frozen=True)
 class MapPlan:
     comparison: Comparison
     predict: bool
+    # Whether the rows come a part at a time, so that the new columns must not depend on them.
+    in_parts: bool = False
 
     @property
     def wanted(self) -> list[str]:
@@ -58,11 +90,16 @@ class MapPlan:
         added = [names.gather(places)]
 
         if self.predict and comparison.columns_hold != "scores":
-            absent = [name for name in used if not source.names.named(str(name))]
+            possible = dict.fromkeys(
+                comparison.models[j] for j in comparison.router.region_map.models
+            )
+            needed = possible if self.in_parts else used
+            absent = [name for name in needed if not source.names.named(str(name))]
             if not absent:
                 added.append(self._predict(source, columns, list(used)))
             elif any(source.names.named(str(name)) for name in comparison.models):
-                cautions.append(f"No predictions were added: the file lacks {listing(absent, 5)}.")
+                lack = f"No predictions were added: the file lacks {listing(absent, 5)}."
+                cautions.append(Caution(lack))
         return Added(pl.DataFrame(added), {str(name): n for name, n in used.items()}, cautions)
 
     def _predict(self, source: Source, columns: dict[Any, pl.Series], used: list[Any]) -> pl.Series:
@@ -104,7 +141,9 @@ class DistributionPlan:
             found["cdf"][rows] = distribution.cdf(values[rows])
             found["survival"][rows] = distribution.sf(values[rows])
             found["density"][rows] = distribution.pdf(values[rows])
-        caution = f"Rows left empty because their group has no saved fit: {n_unfitted:,}."
+        caution = Caution(
+            "Rows left empty because their group has no saved fit: ", "{count:,}.", n_unfitted
+        )
         return Added(pl.DataFrame(found).fill_nan(None), {}, [caution] if n_unfitted else [])
 
     def _parts(self, source: Source) -> Iterable[tuple[Any, Ints]]:
@@ -124,6 +163,9 @@ class DistributionPlan:
         return zip(found, rows_by_region(codes, len(groups)), strict=True)
 
 
+Plan: TypeAlias = MapPlan | DistributionPlan
+
+
 def _kind_of_labels(known: tuple[Any, ...]) -> Kind:
     """Text stays text, as it was when fitted. Dates were saved as text too."""
     text = pl.Series([label for label in known if isinstance(label, str)], dtype=pl.String)
@@ -140,10 +182,12 @@ def _best_distribution(result: Any) -> Any:
     return (result.best if result.kind == "splice" else result).distribution
 
 
-def plan_for(result: Any, column: str | None, *, predict: bool) -> MapPlan | DistributionPlan:
+def plan_for(result: Any, column: str | None, *, predict: bool) -> Plan:
     if isinstance(result, Comparison):
         if column is not None:
             raise InputError("A map finds its columns by name. Leave out `column=`.")
+        if result.router.labeller is not None:
+            raise InputError("A map that uses a function or clusterer works only through choose().")
         return MapPlan(result, predict)
     if column is None:
         raise InputError(
@@ -165,7 +209,7 @@ def _read_feature(source: Source, feature: Feature) -> pl.Series:
     return written.zip_with(written.is_in(known.implode()).fill_null(False), tidied)
 
 
-def _unseen(feature: Feature, values: pl.Series) -> list[str]:
+def _unseen(feature: Feature, values: pl.Series) -> list[Caution]:
     if feature.kind != "category":
         return []
     known = set(feature.categories)
@@ -173,7 +217,10 @@ def _unseen(feature: Feature, values: pl.Series) -> list[str]:
     if not unseen:
         return []
     return [
-        f"Column {feature.name!r} has values that the map never saw, on "
-        f"{values.is_in(unseen).sum():,} of {len(values):,} rows: {listing(unseen, 5)}. "
-        "They follow its rule for other values."
+        Caution(
+            f"Column {feature.name!r} has values that the map never saw, on ",
+            "{count:,} of {total:,} rows: {examples}. They follow its rule for other values.",
+            int(values.is_in(unseen).sum()),
+            tuple(unseen),
+        )
     ]

@@ -1,0 +1,122 @@
+"""`compare` on a table that is too large to read whole."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from numbers import Integral
+
+import numpy as np
+import polars as pl
+
+from bestwhere.comparison.engine import assemble, plan_regions
+from bestwhere.comparison.request import Options, Request
+from bestwhere.comparison.result import Comparison
+from bestwhere.comparison.streaming.groups import Grouping
+from bestwhere.comparison.streaming.job import StreamJob
+from bestwhere.comparison.streaming.layout import Cells, Ruler
+from bestwhere.comparison.streaming.passes import Passes, changed_rows
+from bestwhere.comparison.streaming.rows import Labels, Scorer
+from bestwhere.comparison.streaming.survey import Sampler, take_survey
+from bestwhere.errors import InputError
+from bestwhere.regions.analysis import Settings
+from bestwhere.regions.features import Features
+from bestwhere.tables.features import match_features, read_features
+from bestwhere.tables.frames import Table
+from bestwhere.tables.partitioned import Partitioned, renumbered
+from bestwhere.tables.sources import CELLS_READ_WHOLE
+
+_SAMPLE_ROWS = 600_000
+_FEWEST_ROWS_IN_MEMORY = 1000
+
+
+def rows_to_hold(rows_in_memory: int | None, n_columns: int) -> tuple[int, int]:
+    """The most rows that are read whole, and the size of the sample when there are more."""
+    if rows_in_memory is None:
+        # Each row also costs a few columns' worth of positions, folds and the like.
+        most = max(CELLS_READ_WHOLE // max(n_columns, 5), _FEWEST_ROWS_IN_MEMORY)
+        return most, min(most, _SAMPLE_ROWS)
+    if not isinstance(rows_in_memory, Integral) or rows_in_memory < _FEWEST_ROWS_IN_MEMORY:
+        raise InputError(
+            f"`rows_in_memory=` must be a whole number of {_FEWEST_ROWS_IN_MEMORY:,} or more, "
+            f"not {rows_in_memory!r}."
+        )
+    return int(rows_in_memory), int(rows_in_memory)
+
+
+def compare_stream(
+    source: Partitioned,
+    options: Options,
+    settings: Settings,
+    request: Request,
+    sample_size: int,
+) -> Comparison:
+    sampler = Sampler(-(-source.n_rows // sample_size), settings.seed)
+    survey = take_survey(source, request, sampler)
+    if survey.n_rows != source.n_rows:
+        raise changed_rows()
+    frame = pl.concat(survey.sample, how="vertical_relaxed", rechunk=True)
+    survey.sample.clear()
+    positions = sampler.between(0, source.n_rows)
+
+    with renumbered(positions):
+        # This time with rows, which can show a feature to be a copy of the actual.
+        Request.resolve(Table(frame), **options)
+        along = {"time": request.time, "cluster": request.cluster}
+        time, cluster = (
+            None if name is None else Ruler.from_sample(role, frame[str(name)])
+            for role, name in along.items()
+        )
+        scorer = Scorer(request, time, cluster, Labels.find(request, survey.labels))
+        sample = scorer.score(frame, positions)
+        features, plan, _ = plan_regions(
+            Table(frame), request.features, request.partition, settings
+        )
+    weights = sample.outcomes.design.weights
+    if len(sample.positions) < 2 or not (weights is None or weights.any()):
+        raise InputError(
+            f"A sample of {frame.height:,} rows had too few with a weight and every model's value. "
+            "Filter out the others first, or raise `rows_in_memory=`."
+        )
+
+    rng = np.random.default_rng([settings.seed, 1])
+    counts = (len(time.marks) if time else 0, len(cluster.marks) if cluster else 0)
+    cells = Cells.from_sample(sample.outcomes.design, counts, source.n_rows, rng)
+    grouping = None
+    if isinstance(plan, list) and survey.groups is not None:
+        keys = _keys_of(survey.groups, features, plan)
+        features = match_features(Table(frame), keys.schema)
+        grouping = Grouping.plan(survey.groups, keys, plan, (time, cluster), cells, rng)
+    features = features if sample.kept is None else features.take(sample.kept)
+
+    is_split = bool(features.schema) or settings.strategy != "map"
+    passes = Passes(source, scorer, sampler, sample, features.schema, is_split=is_split)
+    job = StreamJob(passes, sample, features, cells, grouping, settings)
+    found = assemble(job.run(plan), features, sample.outcomes, settings, request.loss_name)
+    assert passes.dropped is not None
+    notes = request.note(passes.dropped) + _sampling_note(job, sampler, source.n_rows, request)
+    are_numbers = scorer.labels is not None and scorer.labels.levels.dtype.is_numeric()
+    return replace(
+        found,
+        cautions=(*notes, *request.cautions, *found.cautions),
+        columns_hold="numbers" if are_numbers else request.columns_hold(sample.outcomes),
+    )
+
+
+def _keys_of(groups: pl.DataFrame, sampled: Features, used: Sequence[int]) -> Features:
+    """Every group's keys, under a schema that also knows those that the sample missed."""
+    table = Table({sampled.schema[index].name: groups[f"key {k}"] for k, index in enumerate(used)})
+    keys = read_features(table, table.names)
+    known = dict(zip(used, keys.schema, strict=True))
+    schema = tuple(known.get(index, feature) for index, feature in enumerate(sampled.schema))
+    return Features(schema, {index: keys.column(k) for k, index in enumerate(used)}, keys.n_rows)
+
+
+def _sampling_note(job: StreamJob, sampler: Sampler, n_rows: int, request: Request) -> list[str]:
+    if not job.n_learned:
+        return []
+    learned = ["the regions"] if request.features and not request.by else []
+    learned += ["the weights"] if job.settings.strategy != "map" else []
+    return [
+        f"The table's {n_rows:,} rows were streamed, and {' and '.join(learned)} were learned on a "
+        f"sample of {job.n_learned:,}: one in {sampler.stride:,} of those not held out. The sets "
+        "and the gain are not sampled. A larger `rows_in_memory=` can find finer patterns."
+    ]

@@ -1,0 +1,110 @@
+"""The first pass: a sample of the rows, and the groups and labels that a sample could miss."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from bestwhere.arrays import Ints
+from bestwhere.comparison.request import Request
+from bestwhere.limits import check_limit
+from bestwhere.tables.columns import as_labels
+from bestwhere.tables.partitioned import Chunk, Partitioned
+
+
+@dataclass(frozen=True)
+class Sampler:
+    """One row from each run of `stride` rows, chosen by its position alone."""
+
+    stride: int
+    seed: int
+
+    def between(self, start: int, stop: int) -> Ints:
+        """The sampled positions from `start` up to `stop`."""
+        runs = np.arange(start // self.stride, -(-stop // self.stride))
+        # SplitMix64 scatters the choice, so that it cannot lock on to a cycle in the rows.
+        bits = (runs.astype(np.uint64) + np.uint64(1)) * np.uint64(0x9E3779B97F4A7C15)
+        bits ^= np.uint64(self.seed % 2**64)
+        for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB), (31, 1)):
+            bits = (bits ^ (bits >> np.uint64(shift))) * np.uint64(factor)
+        positions = runs * self.stride + (bits % np.uint64(self.stride)).astype(np.int64)
+        return positions[(positions >= start) & (positions < stop)]
+
+
+@dataclass(eq=False)
+class Survey:
+    n_rows: int
+    sample: list[pl.DataFrame]
+    # For `by`: a row for each group, with its keys as "key 0", ... and, as "first time",
+    # "last time", "first cluster" and "last cluster", what it spans. Position stands in for time.
+    groups: pl.DataFrame | None
+    # The distinct actuals, where the loss treats them as labels.
+    labels: pl.DataFrame | None
+
+    def merge(self, other: "Survey") -> "Survey":
+        self.n_rows += other.n_rows
+        self.sample += other.sample
+        if self.groups is not None and other.groups is not None:
+            self.groups = _one_row_a_group([self.groups, other.groups])
+        if self.labels is not None and other.labels is not None:
+            self.labels = _distinct([self.labels, other.labels])
+        return self
+
+
+def take_survey(source: Partitioned, request: Request, sampler: Sampler) -> Survey:
+    columns: list[Any] = request.columns([*request.features, *request.by])
+    return source.reduce(partial(_survey, request, sampler), Survey.merge, columns, "Sampling rows")
+
+
+def _survey(request: Request, sampler: Sampler, chunks: Iterable[Chunk]) -> Survey:
+    has_labels = request.loss is not None and (
+        request.positive is not None or request.loss.name == "zero_one"
+    )
+    n_rows, sample, groups, labels = 0, [], [], []
+    for start, frame in chunks:
+        n_rows += frame.height
+        sample.append(_copied(frame[sampler.between(start, start + frame.height) - start]))
+        if request.by:
+            groups.append(_spans(request, start, frame))
+        if has_labels:
+            labels.append(as_labels(frame[str(request.actual)]).unique().to_frame())
+    return Survey(
+        n_rows,
+        [pl.concat(sample, how="vertical_relaxed", rechunk=True)],
+        _one_row_a_group(groups) if groups else None,
+        _distinct(labels) if labels else None,
+    )
+
+
+def _copied(frame: pl.DataFrame) -> pl.DataFrame:
+    """Gathered text still points into the whole chunk's, and would keep all of that in memory."""
+    return frame.with_columns(pl.selectors.string() + "")
+
+
+def _spans(request: Request, start: int, frame: pl.DataFrame) -> pl.DataFrame:
+    columns = {f"key {k}": as_labels(frame[str(name)]) for k, name in enumerate(request.by)}
+    along = {"time": request.time, "cluster": request.cluster}
+    values = {what: as_labels(frame[str(name)]) for what, name in along.items() if name is not None}
+    values = values or {"time": pl.Series(np.arange(start, start + frame.height))}
+    ends = {f"{end} {what}": own for what, own in values.items() for end in ("first", "last")}
+    return pl.DataFrame(columns | ends)
+
+
+def _one_row_a_group(frames: list[pl.DataFrame]) -> pl.DataFrame:
+    named = pl.selectors.starts_with
+    groups = (
+        pl.concat(frames, how="vertical_relaxed")
+        .group_by(named("key"))
+        .agg(named("first").min(), named("last").max())
+    )
+    check_limit("groups", groups.height, "Group by coarser columns, or make them features.")
+    return _copied(groups)
+
+
+def _distinct(frames: list[pl.DataFrame]) -> pl.DataFrame:
+    labels = pl.concat(frames, how="vertical_relaxed").unique()
+    check_limit("categories", labels.height, "Check that `actual=` holds labels.")
+    return _copied(labels)

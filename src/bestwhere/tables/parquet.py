@@ -1,0 +1,275 @@
+"""Parquet files as one table: a file, a folder with or without key=value subfolders, or a glob."""
+
+import bisect
+import glob
+import itertools
+import os
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+from urllib.parse import unquote
+
+import polars as pl
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from bestwhere.errors import InputError
+from bestwhere.progress import track
+from bestwhere.tables.cells import Conventions, interpret
+from bestwhere.tables.partitioned import (
+    Chunk,
+    Partitioned,
+    at_least,
+    chunk_rows,
+    join_chunks,
+    piece_rows,
+)
+from bestwhere.tables.sources import is_parquet
+from bestwhere.tables.workers import Workers
+
+_SUFFIXES = (".parquet", ".parq", ".pq")
+# Passing over one of these in a folder could leave out rows.
+_OTHER_TABLES = (".csv", ".tsv", ".xlsx", ".arrow", ".feather", ".jsonl", ".ndjson", ".gz", ".orc")
+_NO_VALUE = "__HIVE_DEFAULT_PARTITION__"
+# pandas saves its unnamed index under such a name, but only if it is not a plain range.
+_UNNAMED_INDEX = re.compile(r"__(index_level_\d+|null_dask_index)__")
+
+
+@dataclass(frozen=True, eq=False)
+class _File:
+    # As the user would write it, and as a worker in any folder can open it.
+    title: str
+    path: str
+    # The rows in each row group.
+    groups: tuple[int, ...]
+    # The columns that its folders' names give.
+    keys: Mapping[str, Any]
+
+
+class ParquetFiles(Partitioned):
+    def __init__(self, location: str, workers: Workers) -> None:
+        self.workers = workers
+        paths, root = list_files(location)
+        keys = _folder_keys(paths, root)
+        self._files: list[_File] = []
+        # The first file with each distinct schema.
+        layouts: dict[Any, str] = {}
+        listed = track(enumerate(paths), "Listing files", len(paths))
+        for place, path in listed:
+            with _reading(str(path)), pq.ParquetFile(path) as file:
+                footer, schema = file.metadata, file.schema_arrow
+                groups = [footer.row_group(k).num_rows for k in range(footer.num_row_groups)]
+            own = {name: column[place] for name, column in keys.items()}
+            self._files.append(_File(str(path), str(path.resolve()), tuple(groups), own))
+            if any(groups) or (place == len(paths) - 1 and not layouts):
+                layouts.setdefault(schema.remove_metadata(), str(path))
+        given = {name: column.dtype for name, column in keys.items()}
+        self._schemas = {title: _schema_of(own, title, given) for own, title in layouts.items()}
+        self.names = [
+            name
+            for name in dict.fromkeys(itertools.chain(*self._schemas.values()))
+            if not _UNNAMED_INDEX.fullmatch(name) or all(name in s for s in self._schemas.values())
+        ]
+        self._starts = list(itertools.accumulate((sum(f.groups) for f in self._files), initial=0))
+
+    @property
+    def n_rows(self) -> int:
+        return self._starts[-1]
+
+    @property
+    def paths(self) -> list[str]:
+        return [file.path for file in self._files]
+
+    def name_row(self, position: int) -> str:
+        place = bisect.bisect_right(self._starts, position) - 1
+        return f"row {position - self._starts[place] + 1:,} of {self._files[place].title!r}"
+
+    def pieces(self, columns: Sequence[str]) -> list["_Piece"]:
+        schema, most = {name: self._common_type(name) for name in columns}, piece_rows(len(columns))
+        pieces, position = [_Piece(0, [], schema)], 0
+        for file in self._files:
+            for group, size in enumerate(file.groups):
+                if position > pieces[-1].start and position + size - pieces[-1].start > most:
+                    pieces.append(_Piece(position, [], schema))
+                parts = pieces[-1].parts
+                if size and not (parts and parts[-1][0] is file):
+                    parts.append((file, []))
+                if size:
+                    parts[-1][1].append(group)
+                position += size
+        return pieces
+
+    def collect(self, columns: Sequence[str]) -> pl.DataFrame:
+        return pl.concat(self.workers.each(join_chunks, self.pieces(columns)))
+
+    def _common_type(self, name: str) -> pl.DataType:
+        """The type that holds every file's column, if they all hold the same kind of thing."""
+        first, common = next((t, s[name]) for t, s in self._schemas.items() if name in s)
+        for title, schema in self._schemas.items():
+            if name not in schema:
+                raise InputError(
+                    f"{title!r} has no column {name!r}, though {first!r} has. "
+                    "Write that file again with it, or move the file away."
+                )
+            own = schema[name]
+            if common == pl.Null:
+                first, common = title, own
+            elif own not in (common, pl.Null):
+                if _kind(own) != _kind(common):
+                    raise InputError(
+                        f"Column {name!r} holds {own} in {title!r} but {common} in {first!r}. "
+                        "Write them with one type, or move the odd file away."
+                    )
+                empty = [pl.DataFrame(schema={name: dtype}) for dtype in (common, own)]
+                is_text = _kind(own) == "text"
+                common = (
+                    pl.String() if is_text else pl.concat(empty, how="vertical_relaxed")[name].dtype
+                )
+        return pl.String() if name in self.as_text else common
+
+
+@dataclass(frozen=True, eq=False)
+class _Piece:
+    """Consecutive row groups, of one file or several."""
+
+    start: int
+    parts: list[tuple[_File, list[int]]]
+    schema: Mapping[str, pl.DataType]
+
+    def __iter__(self) -> Iterator[Chunk]:
+        size = chunk_rows(len(self.schema))
+        return at_least(size // 2, self._chunks(size))
+
+    def _chunks(self, size: int) -> Iterator[Chunk]:
+        start = self.start
+        if not self.parts:
+            yield Chunk(start, pl.DataFrame(schema=self.schema))
+        for file, groups in self.parts:
+            for frame in self._read(file, groups, size):
+                yield Chunk(start, frame)
+                start += frame.height
+
+    def _read(self, file: _File, groups: list[int], size: int) -> Iterator[pl.DataFrame]:
+        # Reading through a buffer keeps memory bounded however large a row group is.
+        options = {"pre_buffer": False, "buffer_size": 1 << 16, "page_checksum_verification": True}
+        with _reading(file.title), pq.ParquetFile(file.path, **options) as opened:
+            present = set(opened.schema_arrow.names)
+            stored = [name for name in self.schema if name in present]
+            for batch in opened.iter_batches(size, groups, stored, use_threads=False):
+                found = {column.name: column for column in pl.DataFrame(batch)}
+                for name in self.schema.keys() - present:
+                    found[name] = pl.Series(name, [file.keys[name]]).new_from_index(0, len(batch))
+                yield pl.DataFrame(
+                    [_as_type(found[name], dtype) for name, dtype in self.schema.items()]
+                )
+
+
+def _as_type(column: pl.Series, dtype: pl.DataType) -> pl.Series:
+    if column.dtype == dtype:
+        return column
+    if column.dtype.is_float() and dtype == pl.String:
+        # A code is spelt alike in a file that stores it as a float because some are missing.
+        return column.fill_nan(None).cast(dtype).str.strip_suffix(".0")
+    return column.cast(dtype)
+
+
+def list_files(location: str) -> tuple[list[Path], Path]:
+    """The files, with part-2 before part-10, and the folder below which names may give columns."""
+    root = Path(location).expanduser()
+    matches = [root]
+    if not root.exists():
+        matches = [Path(match) for match in glob.glob(str(root), recursive=True)]  # noqa: PTH207
+        root = Path(*itertools.takewhile(lambda part: not glob.has_magic(part), root.parts))
+    files = {path for match in matches for path in _files_in(match) if _is_data(path, root)}
+    if not files:
+        raise InputError(f"There are no Parquet files in {location!r}. Check its name and folder.")
+    return sorted(files, key=_natural_order), root
+
+
+def _files_in(path: Path) -> Iterator[Path]:
+    def refuse(error: OSError) -> None:
+        raise InputError(f"{error.filename!r} cannot be read: {error.strerror}. Check its rights.")
+
+    if not path.is_dir():
+        yield path
+        return
+    for folder, inner, names in os.walk(path, onerror=refuse, followlinks=True):
+        if {"_delta_log", "_temporary"}.intersection(inner):
+            raise InputError(
+                f"{folder!r} is a Delta table, or is still being written, so its files are not "
+                "simply its rows. Pass polars.scan_delta() of it, or wait."
+            )
+        yield from (Path(folder, name) for name in names)
+
+
+def _is_data(path: Path, root: Path) -> bool:
+    """Writers keep their own records under names that start with a dot or an underscore."""
+    if any(part[0] in "._" and "=" not in part for part in path.relative_to(root).parts):
+        return False
+    suffix = path.suffix.lower()
+    if suffix in _SUFFIXES or is_parquet(path):
+        return True
+    if suffix in _OTHER_TABLES:
+        raise InputError(
+            f"{str(path)!r} is not a Parquet file, and only those are read together. "
+            "Convert it, or leave it out with a pattern such as 'folder/**/*.parquet'."
+        )
+    return False
+
+
+def _natural_order(path: Path) -> list[list[str | int]]:
+    pieces = (enumerate(re.split(r"([0-9]+)", part)) for part in path.parts)
+    return [*([int(text) if k % 2 else text for k, text in own] for own in pieces), [str(path)]]
+
+
+def _folder_keys(paths: list[Path], root: Path) -> dict[str, pl.Series]:
+    """For each key in folders named key=value, every file's value."""
+    found = [
+        dict(map(unquote, part.split("=", 1)) for part in folders if "=" in part)  # type: ignore[misc]
+        for folders in (path.relative_to(root).parts[:-1] for path in paths)
+    ]
+    columns = {}
+    for name in dict.fromkeys(itertools.chain(*found)):
+        for path, own in zip(paths, found, strict=True):
+            if name not in own:
+                raise InputError(
+                    f"{str(path)!r} is not in a folder named {name}=..., as other files are. "
+                    "Move it into one, or away."
+                )
+        cells = pl.Series([own[name] for own in found]).replace(_NO_VALUE, None)
+        columns[name] = interpret(cells, "label", Conventions(".", None, lambda: "."))
+    return columns
+
+
+def _schema_of(stored: Any, title: str, keys: Mapping[str, pl.DataType]) -> dict[str, pl.DataType]:
+    if len(set(stored.names)) < len(stored.names):
+        raise InputError(f"{title!r} has two columns of one name. Rename one of them.")
+    with _reading(title):
+        own = dict(pl.Schema(stored))
+    return own | {name: dtype for name, dtype in keys.items() if name not in own}
+
+
+def _kind(dtype: pl.DataType) -> object:
+    if dtype in (pl.String, pl.Categorical, pl.Enum):
+        return "text"
+    if dtype in (pl.Date, pl.Datetime):
+        return ("date", getattr(dtype, "time_zone", None))
+    return "number" if dtype.is_numeric() else dtype
+
+
+@contextmanager
+def _reading(title: str) -> Iterator[None]:
+    try:
+        yield
+    except (FileNotFoundError, PermissionError) as error:
+        raise InputError(
+            f"{title!r} cannot be opened. Check its rights and, on a cluster, that every worker "
+            "sees it under the same path."
+        ) from error
+    except (OSError, pa.ArrowException, pl.exceptions.PolarsError) as error:
+        raise InputError(
+            f"{title!r} is a damaged or unfinished Parquet file. Write or copy it again."
+        ) from error
