@@ -29,8 +29,8 @@ class Savings:
         estimate = low = high = 0.0
         if table.totals[:, 0].any():
             # A share of a negative loss, such as a negated score, is a share of its size.
-            signs = np.diag([1.0, 1.0 if single > 0 else -1.0])
-            sums = self.sums.mapped(lambda table: table.combined(signs))
+            signs = np.array([1.0, 1.0 if single > 0 else -1.0])
+            sums = self.sums.mapped(lambda table: replace(table, totals=table.totals * signs))
             estimate, low, high = ratio_interval_from_sums(sums, alpha=alpha)
         sign = -1 if higher_is_better else 1
         return Gain(
