@@ -1,60 +1,68 @@
 """The textbook block bootstraps: stationary (Politis and Romano), circular and moving."""
 
 import math
+from dataclasses import dataclass
 
 import numpy as np
 from numba import njit
 
 from bestwhere.arrays import Floats, Ints, Seed
-from bestwhere.confidence.sums import UnitSums
 
-_BLOCKS_A_BATCH = 1 << 16
-
-
-def draw_blocks(
-    scheme: str, n_units: int, block_size: int, count: int, rng: np.random.Generator
-) -> tuple[Ints, Ints]:
-    """The first units and lengths of `count` blocks. A block past the end wraps around."""
-    starts = rng.integers(n_units - block_size + 1 if scheme == "moving" else n_units, size=count)
-    if scheme != "stationary" or block_size == 1:
-        return starts, np.full(count, block_size)
-    # Geometric lengths with mean `block_size`, by inversion.
-    lengths = rng.standard_exponential(count) / -math.log1p(-1 / block_size)
-    return starts, lengths.astype(np.int64) + 1
+_BLOCKS_A_BATCH = 1 << 14
 
 
-def resampled_errors(
-    residuals: UnitSums,
-    scheme: str,
-    block_size: int,
-    n_resamples: int,
-    rng: Seed,
-) -> Floats:
-    """Σ residuals / Σ weights over each resample of the units; (resamples, models).
+@dataclass(frozen=True, eq=False)
+class BlockBootstrap:
+    """Blocks of units are laid end to end, and the one that completes a resample is cut short."""
 
-    Blocks are laid end to end, and the one that completes a resample is cut short. A block's sum is
-    a difference of two prefix sums, so the cost does not grow with its length.
-    """
-    n_units, generator = len(residuals.weights), np.random.default_rng(rng)
-    prefix = _prefix_sums(np.ascontiguousarray(residuals.totals), residuals.weights)
-    sums = np.zeros((n_resamples, prefix.shape[1]))
-    done = filled = 0
-    while done < n_resamples:
-        count = min(_BLOCKS_A_BATCH, (n_resamples - done) * (n_units // block_size + 2))
-        starts, lengths = draw_blocks(scheme, n_units, block_size, count, generator)
-        done, filled = _add_blocks(prefix, starts, lengths, sums, done, filled)
-    return sums[:, :-1] / sums[:, -1:]
+    scheme: str
+    block_size: int
+    n_resamples: int
+    rng: Seed
+
+    def errors(self, totals: Floats, weights: Floats, means: Floats) -> Floats:
+        """Each resample's Σ totals / Σ weights, less `means`: (resamples, models).
+
+        A block's sum is a difference of two prefix sums, so its length costs nothing.
+        """
+        n_units, generator = len(totals), np.random.default_rng(self.rng)
+        prefix = np.empty((n_units + 1, len(means) + 1))
+        _accumulate(totals, weights, means, prefix)
+        # Not `zeros`, whose pages would each fault twice: once to be read and once to be written.
+        sums = np.full((self.n_resamples, prefix.shape[1]), 0.0)
+        done = filled = 0
+        while done < self.n_resamples:
+            wanted = (self.n_resamples - done) * (n_units // self.block_size + 2)
+            starts, lengths = self.blocks(n_units, min(_BLOCKS_A_BATCH, wanted), generator)
+            done, filled = _add_blocks(prefix, starts, lengths, sums, done, filled)
+        return sums[:, :-1] / sums[:, -1:]
+
+    def counts(self, weights: Floats) -> Floats:
+        """How often each resample holds each unit, over its share of the total weight."""
+        return self.errors(np.eye(len(weights)), weights / weights.sum(), np.zeros(len(weights)))
+
+    def blocks(self, n_units: int, count: int, rng: np.random.Generator) -> tuple[Ints, Ints]:
+        """The first units and lengths of `count` blocks. A block past the end wraps around."""
+        size = self.block_size
+        starts = rng.integers(
+            n_units - size + 1 if self.scheme == "moving" else n_units, size=count
+        )
+        if self.scheme != "stationary" or size == 1:
+            return starts, np.full(count, size)
+        # Geometric lengths with mean `size`, by inversion.
+        lengths = rng.standard_exponential(count) * (-1 / math.log1p(-1 / size))
+        return starts, lengths.astype(np.int64) + 1
 
 
 @njit(cache=True, nogil=True)
-def _prefix_sums(residuals: Floats, weights: Floats) -> Floats:
-    n_units, n_models = residuals.shape
-    prefix = np.zeros((n_units + 1, n_models + 1))
+def _accumulate(totals: Floats, weights: Floats, means: Floats, prefix: Floats) -> None:
+    n_units, n_models = totals.shape
+    prefix[0] = 0.0
     for unit in range(n_units):
+        before, after, weight = prefix[unit], prefix[unit + 1], weights[unit]
         for model in range(n_models):
-            prefix[unit + 1, model] = prefix[unit, model] + residuals[unit, model]
-        prefix[unit + 1, n_models] = prefix[unit, n_models] + weights[unit]
-    return prefix
+            after[model] = before[model] + (totals[unit, model] - weight * means[model])
+        after[n_models] = before[n_models] + weight
 
 
 @njit(cache=True, nogil=True)
@@ -64,14 +72,15 @@ def _add_blocks(
     n_units, width = len(prefix) - 1, prefix.shape[1]
     for block in range(len(starts)):
         length = min(lengths[block], n_units - filled)
-        start = starts[block]
+        start, total = starts[block], sums[done]
         stop = start + length
         if stop > n_units:
             stop -= n_units
             for column in range(width):
-                sums[done, column] += prefix[n_units, column]
+                total[column] += prefix[n_units, column]
+        first, last = prefix[start], prefix[stop]
         for column in range(width):
-            sums[done, column] += prefix[stop, column] - prefix[start, column]
+            total[column] += last[column] - first[column]
         filled += length
         if filled == n_units:
             done, filled = done + 1, 0

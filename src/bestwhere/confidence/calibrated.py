@@ -7,10 +7,10 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import stdtr, stdtrit
 
-from bestwhere.arrays import Floats, Ints
+from bestwhere.arrays import Floats
 from bestwhere.confidence import skew
-from bestwhere.confidence.spectrum import MOST_WAVES, Shapes, cosines, shapes_for
-from bestwhere.confidence.sums import LossSums, UnitSums
+from bestwhere.confidence.spectrum import Shapes, cosines, shapes_for
+from bestwhere.confidence.sums import LossSums
 
 # Turns an array with one row per model into one with a row per comparison, linearly.
 Contrast = Callable[[Floats], Floats]
@@ -18,8 +18,6 @@ Contrast = Callable[[Floats], Floats]
 SMALLEST_TAIL = 1e-100
 _GROUPS_PER_EFFECTIVE_UNIT = 1.5
 _MOST_PROBES = 32
-_P=1.1
-_Q=1.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,8 +25,8 @@ class Errors:
     """The sampling error of some comparisons. Arrays are (kinds of dependence, comparisons)."""
 
     variances: Floats
-    degrees: Ints
-    # Hall's `a`, one per comparison.
+    degrees: Floats
+    # Hall's `a`, for each comparison and for its negative: (2, comparisons).
     bends: Floats
 
     @property
@@ -82,25 +80,37 @@ class Direction:
         correction = self.shapes.typical_correction()
         return self.transforms[:, : len(correction)] * np.sqrt(correction / len(correction))
 
-    def errors(self, contrast: Contrast) -> tuple[Floats, Ints, Floats]:
+    def errors(self, contrast: Contrast) -> tuple[Floats, Floats, Floats]:
         transforms = contrast(self.transforms)
         if self.shapes is None:
             count = transforms.shape[1]
-            variances = np.einsum("ij,ij->i", transforms, transforms) / count
-            degrees: Ints = np.full(len(transforms), count)
+            variances = np.vecdot(transforms, transforms) / count
+            degrees = np.full(len(transforms), float(count))
         else:
             variances, degrees = self.shapes.variances(transforms)
-        return variances, np.minimum(degrees, self.most_degrees), skew.bends(contrast(self.shares), variances)
+        return (
+            variances,
+            np.minimum(degrees, self.most_degrees),
+            skew.bends(contrast(self.shares), variances),
+        )
 
 
-def directions_of(residuals: LossSums, *, serial: bool = True) -> list[Direction]:
-    """One direction for each table of centred sums. `serial=False` takes time to be independent."""
-    return [_direction(table, serial and table is residuals.in_time) for table in residuals.tables]
+def directions_of(sums: LossSums, shares: list[Floats], *, serial: bool = True) -> list[Direction]:
+    """One direction for each table of `sums`, from its (models, units) array of `shares`.
+
+    `serial=False` takes the units in time to be independent.
+    """
+    return [
+        _direction(rows, table.weights / table.weights.sum(), serial and table is sums.in_time)
+        for table, rows in zip(sums.tables, shares, strict=True)
+    ]
 
 
 def errors_of(directions: list[Direction], contrast: Contrast) -> Errors:
     """With time and clusters the variances add, which counts each row's own noise twice."""
-    variances, degrees, bends = map(np.array, zip(*(d.errors(contrast) for d in directions), strict=True))
+    variances, degrees, bends = map(
+        np.array, zip(*(d.errors(contrast) for d in directions), strict=True)
+    )
     if len(directions) == 1:
         return Errors(variances, degrees, bends[0])
     # Third cumulants add too.
@@ -108,33 +118,34 @@ def errors_of(directions: list[Direction], contrast: Contrast) -> Errors:
     return Errors(variances, degrees, (bends * portions[:, None] ** 1.5).sum(axis=0))
 
 
-def _direction(residuals: UnitSums, serial: bool) -> Direction:
-    groups = _balanced(residuals)
-    count = len(groups.weights)
+def _direction(shares: Floats, weights: Floats, serial: bool) -> Direction:
+    shares, weights = _balanced(shares, weights)
+    count = len(weights)
     # A heavy group pulls the mean to itself and hides its own error. The jackknife's 1 / (1 − w)
     # restores it, and changes nothing when all weigh the same.
-    leverage = (1 - 1 / count) / np.maximum(1 - groups.weights, 1e-12)
-    shares = np.multiply(groups.totals.T, leverage, order="C")
-    df = max(1.0, (groups.weights**_P).sum() ** 2 / (groups.weights ** (2 * _P)).sum() - _Q)
-    if not serial:
-        return Direction(shares, shares @ cosines(count, min(count - 1, MOST_WAVES)), None, df)
-    shapes = shapes_for(count)
-    transforms = shares @ cosines(count, shapes.n_waves)
-    if len(transforms) > 2:
+    shares = shares * ((1 - 1 / count) / np.maximum(1 - weights, 1e-12))
+    # Kish's effective number, with the heavy groups counted a little more: it holds far in the tail.
+    stressed = weights**1.1
+    most_degrees = max(1.0, stressed.sum() ** 2 / (stressed @ stressed) - 1)
+    transforms = shares @ cosines(count)
+    shapes = shapes_for(count) if serial else None
+    if shapes and len(transforms) > 3:
         # Differences of neighbours, so that an odd model spoils two of them at most.
         probes = np.arange(1, len(transforms), math.ceil(len(transforms) / _MOST_PROBES))
         shapes = shapes.informed_by(transforms[probes] - transforms[probes - 1])
-    return Direction(shares, transforms, shapes, df)
+    return Direction(shares, transforms, shapes, most_degrees)
 
 
-def _balanced(units: UnitSums) -> UnitSums:
+def _balanced(shares: Floats, weights: Floats) -> tuple[Floats, Floats]:
     """Join light neighbours, so that the number of groups reflects the evidence they hold.
 
     Weights add up to one, so Kish's effective number of units is 1 / Σ w².
     """
-    target = math.ceil(_GROUPS_PER_EFFECTIVE_UNIT / (units.weights @ units.weights))
-    if target >= len(units.weights):
-        return units
-    slots = ((np.cumsum(units.weights) - units.weights / 2) * target).astype(np.int64)
-    starts = np.flatnonzero(np.diff(np.minimum(slots, target - 1), prepend=-1))
-    return units.merged(starts) if len(starts) > 1 else units
+    target = math.ceil(_GROUPS_PER_EFFECTIVE_UNIT / (weights @ weights))
+    if target >= len(weights):
+        return shares, weights
+    slots = np.minimum(((np.cumsum(weights) - weights / 2) * target).astype(np.int64), target - 1)
+    starts = np.flatnonzero(np.diff(slots, prepend=-1))
+    if len(starts) == 1:
+        return shares, weights
+    return np.add.reduceat(shares, starts, axis=1), np.add.reduceat(weights, starts)

@@ -7,10 +7,11 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import ndtri
 
 from bestwhere.arrays import Floats, Ints
 from bestwhere.confidence.max_statistic import max_exceedances, max_order
-from bestwhere.confidence.pairs import pair_errors
+from bestwhere.confidence.pairs import Pairs, pairs_of
 from bestwhere.confidence.range_statistic import range_exceedances
 
 # A resample this close to the observed statistic, relatively, counts as reaching it.
@@ -27,46 +28,58 @@ class Elimination:
     margins: Floats
     # The models from the last left to the first removed.
     order: Ints
-    degrees_of_freedom: int | None = None
+    degrees_of_freedom: float | None = None
 
 
 def by_bootstrap(
-    means: Floats, tie: Floats, draws: Floats, statistic: str, alpha: float
+    means: Floats, tie: Floats, rows: Floats, counts: Floats | None, statistic: str, alpha: float
 ) -> Elimination:
-    """The textbook procedure. `draws` are resampled means less `means`: (resamples, models)."""
-    factor = np.divide(draws.T, math.sqrt(len(draws)), order="C")
-    errors, worst, _ = pair_errors(factor, means, tie)
-    del factor
-    if statistic == "range":
-        order = np.argsort(worst, kind="stable")
-        observed = worst[order]
+    """The textbook procedure.
+
+    The resampled means, less `means`, are `counts @ rows.T`; or `rows.T` itself with no `counts`.
+    """
+    if counts is None:
+        pairs = pairs_of(rows, rows / rows.shape[1], means, tie)
     else:
-        order, observed = max_order(means, errors, tie)
-    draws = draws.take(order, axis=1)
-    steps, critical = resampled_pvalues(draws, errors, order, observed, statistic, alpha)
-    later = np.arange(1, len(means))
-    margin = critical * np.append(0.0, errors[later * (later - 1) // 2])
+        pairs = pairs_of(rows, rows @ (counts.T @ counts / len(counts)), means, tie)
+    if statistic == "range":
+        order = np.argsort(pairs.worst, kind="stable")
+        observed = pairs.worst[order]
+    else:
+        order, observed = max_order(means, pairs.variances, tie)
+    draws = np.ascontiguousarray(rows[order].T) if counts is None else counts @ rows[order].T
+    steps, critical = resampled_pvalues(draws, pairs, order, observed, statistic, alpha)
+    if critical is None:
+        critical = -ndtri(bonferroni_tail(alpha, len(means)) / 2)
+    margin = critical * pairs.errors_against_first()
     return conclude(order, steps, observed, np.array([margin, margin]))
 
 
 def resampled_pvalues(
-    draws: Floats, errors: Floats, order: Ints, observed: Floats, statistic: str, alpha: float
-) -> tuple[Floats, float]:
-    """The p-value of each step, and the critical value for all pairs at once.
+    draws: Floats, pairs: Pairs, order: Ints, observed: Floats, statistic: str, alpha: float
+) -> tuple[Floats, float | None]:
+    """The p-value of each step, and from the range statistic a critical value for all pairs.
 
-    Columns of `draws`, and `observed`, follow `order`.
+    The columns of `draws`, and `observed`, follow `order`.
     """
-    thresholds = observed * (1 - TIE_TOLERANCE)
-    counts, maxima = range_exceedances(draws, errors, order, thresholds)
+    thresholds, critical = observed * (1 - TIE_TOLERANCE), None
     if statistic == "max":
-        counts = max_exceedances(draws, errors, order, thresholds)
-    rank = len(draws) - max(1, math.floor(alpha * (len(draws) + 1)))
-    steps = np.where(np.isinf(observed), 0.0, (counts + 1) / (len(draws) + 1))
-    return steps, float(np.partition(maxima, rank)[rank])
+        counts = max_exceedances(draws, pairs.variances, order, thresholds)
+    else:
+        tail = min(max(1, math.floor(alpha * (len(draws) + 1))), len(draws))
+        counts, critical = range_exceedances(
+            draws, pairs.variances, pairs.own, order, thresholds, tail
+        )
+    return np.where(np.isinf(observed), 0.0, (counts + 1) / (len(draws) + 1)), critical
+
+
+def bonferroni_tail(alpha: float, n_models: int) -> float:
+    """The two-sided level for each pair that holds `alpha` for all, however they are related."""
+    return alpha / max(math.comb(n_models, 2), 1)
 
 
 def conclude(
-    order: Ints, steps: Floats, observed: Floats, margins: Floats, degrees: int | None = None
+    order: Ints, steps: Floats, observed: Floats, margins: Floats, degrees: float | None = None
 ) -> Elimination:
     """A model's p-value is the largest of any step up to the one that removes it."""
     pvalues, statistics = np.empty(len(order)), np.empty(len(order))

@@ -8,7 +8,7 @@ from scipy.special import ndtri
 from bestwhere.arrays import Floats
 from bestwhere.confidence.calibrated import SMALLEST_TAIL, Errors, directions_of, errors_of
 from bestwhere.confidence.design import Design
-from bestwhere.confidence.sums import LossSums, sum_losses
+from bestwhere.confidence.sums import LossSums, UnitSums, sum_losses
 
 
 def ratio_interval(
@@ -51,7 +51,8 @@ def mean_z(values: Floats, design: Design) -> float:
 
 def _errors_of_combination(sums: LossSums, contrast: Floats) -> tuple[Errors, float]:
     """The error of one combination of the means, and the unit in which it is measured."""
-    combined = sums.mapped(lambda table: table.occupied().combined(contrast[:, None]))
-    size = float(combined.tables[0].magnitudes()[0]) or 1.0
-    directions = directions_of(combined.mapped(lambda table: table.centred(size)))
+    sums = sums.mapped(UnitSums.occupied)
+    shares = [table.shares(table.means()) @ contrast for table in sums.tables]
+    size = float(np.abs(shares[0]).sum()) or 1.0
+    directions = directions_of(sums, [row[None] / size for row in shares])
     return errors_of(directions, lambda rows: rows), size

@@ -1,7 +1,7 @@
 """Elimination by the max statistic, which compares each model with the average of those left.
 
-With v the variances of the pairwise differences among the k models left, that of model i against
-their average is  Σ_j v_ij / k − Σ_jl v_jl / (2k²).
+With v the variances of the pairwise differences among the k models left (packed as in `Pairs`),
+that of model i against their average is  Σ_j v_ij / k − Σ_jl v_jl / (2k²).
 """
 
 import numpy as np
@@ -9,21 +9,27 @@ from numba import njit
 
 from bestwhere.arrays import Floats, Ints
 
+# Models added in one sweep over the resamples: few enough for their errors to stay in the cache.
+_TILE = 48
+# Stands for an infinite ratio of standard errors, which would turn a zero bound into NaN.
+_HUGE = 1e100
+
 
 @njit(cache=True, nogil=True, inline="always")
-def _variance(errors: Floats, i: int, j: int) -> float:
+def _between(variances: Floats, i: int, j: int) -> float:
     high, low = max(i, j), min(i, j)
-    return errors[high * (high - 1) // 2 + low] ** 2 if i != j else 0.0
+    return variances[high * (high - 1) // 2 + low]
 
 
 @njit(cache=True, nogil=True, inline="always")
-def _error_against_average(row_sum: float, total: float, k: int) -> float:
-    variance = (row_sum - total / (2 * k)) / k
-    return np.sqrt(variance) if variance > 1e-11 * row_sum / k else 0.0
+def _against_average(row_sum: float, mean_sum: float) -> float:
+    """k times the variance. It is zero for a model that is the average of the others."""
+    excess = row_sum - mean_sum / 2
+    return excess if excess > 1e-11 * row_sum else 0.0
 
 
 @njit(cache=True, nogil=True, error_model="numpy")
-def max_order(means: Floats, errors: Floats, tie: Floats) -> tuple[Ints, Floats]:
+def max_order(means: Floats, variances: Floats, tie: Floats) -> tuple[Ints, Floats]:
     """The models from the last left to the first removed, and the t that removed each."""
     n_models = len(means)
     order, statistics, row_sums = np.arange(n_models), np.zeros(n_models), np.zeros(n_models)
@@ -33,78 +39,89 @@ def max_order(means: Floats, errors: Floats, tie: Floats) -> tuple[Ints, Floats]
         if total < 1e-3 * refreshed:
             total = 0.0
             for i in range(k):
-                row_sums[order[i]] = 0.0
+                row_sum = 0.0
                 for j in range(i):
-                    variance = _variance(errors, order[i], order[j])
-                    row_sums[order[i]] += variance
-                    row_sums[order[j]] += variance
-                    total += 2 * variance
+                    variance = _between(variances, order[i], order[j])
+                    row_sums[j] += variance
+                    row_sum += variance
+                row_sums[i] = row_sum
+                total += 2 * row_sum
             refreshed = total
-        centre = slack = 0.0
+        centre = rounding = 0.0
         for i in range(k):
-            centre += means[order[i]] - means[order[0]]
-            slack += tie[order[i]]
-        centre, slack = centre / k, slack / k
+            centre += means[order[i]]
+            rounding += tie[order[i]]
+        centre, rounding, mean_sum = centre / k, rounding / k, total / k
         worst, largest = k - 1, 0.0
         for i in range(k - 1, -1, -1):
-            gap = means[order[i]] - means[order[0]] - centre
-            if gap > slack + tie[order[i]]:
-                t = gap / _error_against_average(row_sums[order[i]], total, k)
-                if t > largest:
-                    worst, largest = i, t
-        removed = order[worst]
-        for i in range(worst, k - 1):
-            order[i] = order[i + 1]
-        order[k - 1], statistics[k - 1] = removed, largest
-        total = 0.0
+            gap = means[order[i]] - centre
+            if gap <= 0:
+                break
+            variance = _against_average(row_sums[i], mean_sum)
+            if gap * gap > largest * variance and gap > rounding + tie[order[i]]:
+                worst, largest = i, gap * gap / variance
+        removed, total = order[worst], 0.0
         for i in range(k - 1):
-            row_sums[order[i]] -= _variance(errors, order[i], removed)
-            total += row_sums[order[i]]
+            source = i + (i >= worst)
+            order[i] = order[source]
+            row_sums[i] = row_sums[source] - _between(variances, order[i], removed)
+            total += row_sums[i]
+        order[k - 1], statistics[k - 1] = removed, np.sqrt(largest * k)
     return order, statistics
 
 
 @njit(cache=True, nogil=True, error_model="numpy")
-def max_exceedances(draws: Floats, errors: Floats, order: Ints, thresholds: Floats) -> Ints:
+def max_exceedances(draws: Floats, variances: Floats, order: Ints, thresholds: Floats) -> Ints:
     """Count the resamples whose statistic over `order[: k + 1]` reaches `thresholds[k]`.
 
     `draws[b, k]` is the resampled error in the mean of model `order[k]`. Each resample carries its
     last arg-max and an upper bound from step to step; one of them usually settles the comparison.
     """
     n_resamples, n_models = draws.shape
-    counts = np.zeros(n_models, np.int64)
-    row_sums, inverse = np.zeros(n_models), np.zeros(n_models)
+    counts, leaders = np.zeros(n_models, np.int64), np.zeros(n_resamples, np.int64)
     centres, bounds = np.zeros(n_resamples), np.zeros(n_resamples)
-    leaders = np.zeros(n_resamples, np.int64)
+    row_sums, inverse = np.zeros(n_models), np.zeros((_TILE, n_models))
+    growth, steepest, share = np.zeros(_TILE), np.zeros(_TILE), np.zeros(_TILE)
     total = 0.0
-    for k in range(n_models):
-        for j in range(k):
-            variance = _variance(errors, order[k], order[j])
-            row_sums[j] += variance
-            row_sums[k] += variance
-        total += 2 * row_sums[k]
-        growth = steepest = 0.0
-        for j in range(k + 1):
-            error = _error_against_average(row_sums[j], total, k + 1)
-            updated = 1 / error if error > 0 else 0.0
-            if j < k and updated > 0:
-                growth = max(growth, min(updated / inverse[j], 1e150))
-                steepest = max(steepest, updated)
-            inverse[j] = updated
-        threshold = thresholds[k]
+    for start in range(0, n_models, _TILE):
+        width = min(_TILE, n_models - start)
+        for slot in range(width):
+            k, row_sum = start + slot, 0.0
+            for j in range(k):
+                variance = _between(variances, order[k], order[j])
+                row_sums[j] += variance
+                row_sum += variance
+            row_sums[k], total, share[slot] = row_sum, total + 2 * row_sum, 1 / (k + 1)
+            scales, before, mean_sum = inverse[slot], inverse[slot - 1], total / (k + 1)
+            for j in range(k + 1):
+                variance = _against_average(row_sums[j], mean_sum)
+                scales[j] = np.sqrt((k + 1) / variance) if variance > 0 else 0.0
+            ratio = largest = 0.0
+            for j in range(k):
+                if scales[j] > ratio * before[j]:
+                    ratio = min(scales[j] / before[j], _HUGE)
+                largest = max(largest, scales[j])
+            growth[slot], steepest[slot] = ratio, largest
         for b in range(n_resamples):
-            move = (draws[b, k] - centres[b]) / (k + 1)
-            centre = centres[b] = centres[b] + move
-            newest = (draws[b, k] - centre) * inverse[k]
-            bound = max(bounds[b] * growth + max(-move, 0.0) * steepest, newest)
-            top = max((draws[b, leaders[b]] - centre) * inverse[leaders[b]], 0.0)
-            if newest > top:
-                top, leaders[b] = newest, k
-            if growth == 1e150 or top < threshold <= bound * (1 + 1e-12):
-                for j in range(k):
-                    t = (draws[b, j] - centre) * inverse[j]
-                    if t > top:
-                        top, leaders[b] = t, j
-                bound = top
-            bounds[b] = bound
-            counts[k] += top >= threshold
+            centre, bound, leader, row = centres[b], bounds[b], leaders[b], draws[b]
+            for slot in range(width):
+                k = start + slot
+                move = (row[k] - centre) * share[slot]
+                centre += move
+                newest = (row[k] - centre) * inverse[slot, k]
+                bound = max(bound * growth[slot] + max(-move, 0.0) * steepest[slot], newest)
+                threshold = thresholds[k]
+                if growth[slot] == _HUGE:
+                    bound = _HUGE
+                if bound * (1 + 1e-12) < threshold:
+                    continue
+                top = max((row[leader] - centre) * inverse[slot, leader], 0.0)
+                if top < threshold or bound >= _HUGE:
+                    scales = inverse[slot]
+                    for j in range(k + 1):
+                        if (row[j] - centre) * scales[j] > top:
+                            top, leader = (row[j] - centre) * scales[j], j
+                    bound = top
+                counts[k] += top >= threshold
+            centres[b], bounds[b], leaders[b] = centre, bound, leader
     return counts

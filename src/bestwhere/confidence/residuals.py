@@ -1,91 +1,100 @@
-"""Sums put in a form that keeps their digits: centred, scaled, and with copies set aside."""
+"""Residuals put in a form that keeps their digits: scaled, centred, and with copies set aside."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from bestwhere.arrays import Floats, Ints
+from bestwhere.arrays import Bools, Floats, Ints
 from bestwhere.confidence.elimination import Elimination
-from bestwhere.confidence.sums import LossSums, UnitSums
 
 _ROUNDING = 16 * np.finfo(np.float64).eps
+# A long sum rounds more than its terms do.
+_SUMMED_ROUNDING = 64
+# Magnitudes are capped at this many times the usual one, so that their powers stay finite.
+_WILDEST = 1e50
 
 
 @dataclass(frozen=True, eq=False)
 class Residuals:
-    """Models are in order of rising mean, and losses in units of `size`."""
+    """The models that differ by more than a constant, in order of rising mean."""
 
-    size: float
-    # Each mean less the lowest, and a bound on its rounding error.
+    # The unit of each model given. All but the wildest share one.
+    sizes: Floats
+    # The means, less a constant, and a bound on their rounding errors.
     gaps: Floats
     tie: Floats
-    # For each model, the first that it equals up to a constant; usually itself.
+    # Each (models, units), less what the models have in common.
+    tables: list[Floats]
+    # For each model given, in order of rising mean: the one here that it equals up to a constant,
+    # and whether that constant makes it worse.
     source: Ints
-    distinct: Ints
-    # Centred sums of the distinct models, less those of a typical one.
-    sums: LossSums
+    worse: Bools
 
     def restore(self, found: Elimination) -> Elimination:
-        """Extend a result on the distinct models to all. Copies share it; worse copies leave."""
-        if len(self.distinct) == len(self.source):
-            return found
-        slot = np.searchsorted(self.distinct, self.source)
-        worse = self.gaps - self.gaps[self.source] > self.tie + self.tie[self.source]
+        """A result for all the models given, in their units. Worse copies leave first."""
+        margins = found.margins[:, self.source] * np.maximum(self.sizes, self.sizes[0])
+        if len(self.gaps) == len(self.source):
+            return replace(found, margins=margins)
         return Elimination(
-            np.where(worse, 0.0, found.pvalues[slot]),
-            np.where(worse, np.inf, found.statistics[slot]),
-            found.margins[:, slot],
-            np.lexsort((np.argsort(found.order)[slot], worse)),
+            np.where(self.worse, 0.0, found.pvalues[self.source]),
+            np.where(self.worse, np.inf, found.statistics[self.source]),
+            margins,
+            np.lexsort((np.argsort(found.order)[self.source], self.worse)),
             found.degrees_of_freedom,
         )
 
 
-def residuals_of(sums: LossSums, means: Floats, ranked: Ints) -> Residuals:
-    """`ranked` puts the models of `sums` and `means` in order of rising mean."""
-    magnitudes = sums.tables[0].magnitudes()
-    size = float(np.sort(magnitudes)[(len(means) - 1) // 2] or magnitudes.max() or 1.0)
-    tie = _ROUNDING / size * magnitudes[ranked]
-    centred = sums.mapped(lambda table: table.centred(size))
-    source = _originals([table.totals for table in centred.tables], ranked, tie)
-    distinct = np.flatnonzero(source == np.arange(len(source)))
+def residuals_of(tables: list[Floats], means: Floats, ranked: Ints) -> Residuals:
+    """Prepare (units, models) tables of contributions to the errors of `means`.
 
-    # What all models share is removed by subtracting one of them. A wild one would swamp the rest.
-    first, columns = centred.tables[0].totals, ranked[distinct]
-    spreads = np.einsum("ij,ij->j", first, first)[columns]
-    typical = columns[np.argsort(spreads, kind="stable")[(len(columns) - 1) // 2]]
+    `ranked` puts the models in order of rising mean.
+    """
+    rows, means = (tables[0] if len(tables) == 1 else np.vstack(tables)).T[ranked], means[ranked]
+    magnitudes = np.abs(means) + rows.shape[1] * np.maximum(rows.max(axis=1), -rows.min(axis=1))
+    size = np.sort(magnitudes)[(len(means) - 1) // 2] or magnitudes.max() or 1.0
+    rows = np.ascontiguousarray(rows)
+    # Beside a model this wild the others are nothing, so shrinking it changes none of its tests.
+    sizes = np.maximum(size, magnitudes / _WILDEST)
+    rows /= sizes[:, None]
+    gaps = np.maximum.accumulate((means - means[magnitudes.argmin()]) / sizes)
+    tie = _ROUNDING * magnitudes / sizes
 
-    def relative(table: UnitSums) -> UnitSums:
-        totals = table.totals.take(columns, axis=1)
-        totals -= table.totals[:, typical, None]
-        return UnitSums(totals, table.weights)
+    original = _originals(rows, tie)
+    worse = gaps - gaps[original] > _SUMMED_ROUNDING * (tie + tie[original])
+    distinct = np.flatnonzero(original == np.arange(len(original)))
+    if len(distinct) < len(original):
+        rows, gaps, tie = rows[distinct], gaps[distinct], tie[distinct]
 
-    gaps = (means[ranked] - means[ranked[0]]) / size
-    return Residuals(size, gaps, tie, source, distinct, centred.mapped(relative))
+    # Only differences matter, so an average of the models can go. A wild one counts for little.
+    spreads = np.vecdot(rows, rows) + 1e-300
+    usual = np.sort(spreads)[:2][-1]
+    say = usual / np.maximum(spreads, usual)
+    rows -= (say / say.sum()) @ rows
+    parts = [rows] if len(tables) == 1 else np.split(rows, [len(tables[0])], axis=1)
+    return Residuals(sizes, gaps, tie, parts, np.searchsorted(distinct, original), worse)
 
 
-def _originals(tables: list[Floats], ranked: Ints, rounding: Floats) -> Ints:
-    """For each of the `ranked` columns, the first from which it differs by rounding alone.
+def _originals(rows: Floats, rounding: Floats) -> Ints:
+    """For each row, the first from which it differs by rounding alone; usually itself.
 
-    `rounding` bounds a column's error in Euclidean norm. Columns that close stay close along any
+    `rounding` bounds a row's error in Euclidean norm. Rows that close stay close along any
     direction, so one sort finds the few pairs worth comparing in full.
     """
-    residuals = tables[0] if len(tables) == 1 else np.vstack(tables)
-    # Irregular, so that no pattern in the rows is blind to it, and of norm below one.
-    golden = np.arange(1.0, len(residuals) + 1) ** 2 * 0.6180339887498949
-    marks = ((golden - np.rint(golden)) @ residuals)[ranked] / len(residuals) ** 0.5
+    # Irregular, so that no pattern in the units is blind to it, and of norm below one.
+    golden = np.arange(1.0, rows.shape[1] + 1) ** 2 * 0.6180339887498949
+    marks = rows @ (golden - np.rint(golden)) / len(golden) ** 0.5
     by_mark = np.argsort(marks, kind="stable")
     marks, slack = marks[by_mark], rounding[by_mark]
     apart = marks[1:] - marks[:-1] > slack[1:] + slack[:-1]
-    source = np.arange(len(ranked))
+    original = np.arange(len(rows))
     if apart.all():
-        return source
+        return original
     for run in np.split(by_mark, np.flatnonzero(apart) + 1):
         run.sort()
         while len(run) > 1:
-            columns = residuals[:, ranked[run]]
-            distances = np.linalg.norm(columns - columns[:, :1], axis=0)
+            distances = np.linalg.norm(rows[run] - rows[run[0]], axis=1)
             same = distances <= rounding[run] + rounding[run[0]]
             same[0] = True
-            source[run[same]] = run[0]
+            original[run[same]] = run[0]
             run = run[~same]
-    return source
+    return original

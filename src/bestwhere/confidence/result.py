@@ -38,8 +38,8 @@ class ConfidenceSet(Result):
         Whether the values were scores, not losses.
     statistic, resampling, n_resamples, block_size
         The settings used.
-    degrees_of_freedom : int or None
-        Independent pieces of evidence behind the standard errors; None for a block bootstrap.
+    degrees_of_freedom : float or None
+        Those of the standard error of a typical gap; None for a block bootstrap.
     cautions : tuple of str
         What to know before acting on the result.
     """
@@ -59,7 +59,7 @@ class ConfidenceSet(Result):
     resampling: str = "auto"
     n_resamples: int = 0
     block_size: int | None = None
-    degrees_of_freedom: int | None = None
+    degrees_of_freedom: float | None = None
     cautions: tuple[str, ...] = ()
 
     @property
@@ -91,14 +91,16 @@ class ConfidenceSet(Result):
     def to_dict(self) -> dict[str, Any]:
         """The result as JSON-ready data. A number that is not finite becomes None."""
 
+        plain = _plain_names(self.names)
+
         def by_name(values: Mapping[Name, float]) -> dict[Any, float | None]:
-            return {_plain(k): v if math.isfinite(v) else None for k, v in values.items()}
+            return {plain[k]: v if math.isfinite(v) else None for k, v in values.items()}
 
         return {
-            "best": _plain(self.best),
-            "included": [_plain(name) for name in self.included],
+            "best": plain[self.best],
+            "included": [plain[name] for name in self.included],
             **{key: by_name(getattr(self, key)) for key in (*_PER_MODEL, "gaps")},
-            "elimination_order": [_plain(name) for name in self.elimination_order],
+            "elimination_order": [plain[name] for name in self.elimination_order],
             **self._settings(),
         }
 
@@ -155,8 +157,11 @@ class ConfidenceSet(Result):
         return {**settings, "cautions": list(self.cautions)}
 
 
-def _plain(name: Name) -> str | int:
-    """A name as JSON can hold it, as a key or a value."""
-    if isinstance(name, int | np.integer) and not isinstance(name, bool):
-        return int(name)
-    return str(name)
+def _plain_names(names: list[Name]) -> dict[Name, str | int]:
+    """Names as JSON can hold them. Those that would collide as text, like 7 and "7", are quoted."""
+    if len({str(name) for name in names}) < len(names):
+        return {name: repr(name) for name in names}
+    return {
+        name: int(name) if type(name) is int or isinstance(name, np.integer) else str(name)
+        for name in names
+    }

@@ -17,9 +17,14 @@ from scipy.special import betaincc, betainccinv
 
 from bestwhere.arrays import Floats, Ints, Seed
 from bestwhere.confidence.calibrated import SMALLEST_TAIL, Direction, Errors, errors_of
-from bestwhere.confidence.elimination import Elimination, conclude, resampled_pvalues
+from bestwhere.confidence.elimination import (
+    Elimination,
+    bonferroni_tail,
+    conclude,
+    resampled_pvalues,
+)
 from bestwhere.confidence.max_statistic import max_order
-from bestwhere.confidence.pairs import pair_errors
+from bestwhere.confidence.pairs import pairs_of
 
 # In fewer dimensions, unrelated pairs look alike and the rotations undercount the comparisons.
 _FEWEST_DIMENSIONS = 5
@@ -36,23 +41,22 @@ def by_rotation(
 ) -> Elimination:
     count = len(means)
     factor = np.concatenate([direction.factor() for direction in directions], axis=1)
-    errors, _, rivals = pair_errors(factor, means, tie)
+    pairs = pairs_of(factor, factor, means, tie)
     if statistic == "range":
-        to_first, observed, tails = _against_rivals(means, tie, directions, rivals)
+        to_first, observed, tails = _against_rivals(means, tie, directions, pairs.rivals)
         order = np.argsort(-tails, kind="stable")
         observed, tails = observed[order], tails[order]
     else:
-        order, plain = max_order(means, errors, tie)
+        order, plain = max_order(means, pairs.variances, tie)
         to_first = errors_of(directions, lambda rows: rows - rows[0])
         observed, tails = _against_average(means, directions, order, plain > 0)
 
-    dimensions = factor.shape[1]
+    dimensions, tail = factor.shape[1], bonferroni_tail(alpha, count)
     if count <= 2 or dimensions < _FEWEST_DIMENSIONS:
         # Bonferroni's bound, which is exact for two models.
         left = np.arange(1, count + 1)
-        pairs = np.maximum(left * (left - 1) / 2, 1)
-        steps = np.minimum(1, tails * (pairs if statistic == "range" else np.maximum(left / 2, 1)))
-        tail = alpha / pairs[-1]
+        tests = left * (left - 1) / 2 if statistic == "range" else left / 2
+        steps = np.minimum(1, tails * np.maximum(tests, 1))
     else:
         # Sets for thousands of small groups would spend most of their time redrawing directions.
         repeatable = isinstance(rng, int) and dimensions * n_resamples <= 1 << 17
@@ -60,11 +64,14 @@ def by_rotation(
         draws = draw(dimensions, n_resamples, rng) @ factor[order].T
         shape = (0.5, (dimensions - 1) / 2)
         cosines = np.sqrt(betainccinv(*shape, np.maximum(tails, SMALLEST_TAIL)))
-        steps, critical = resampled_pvalues(draws, errors, order, cosines, statistic, alpha)
-        tail = float(betaincc(*shape, min(critical**2, 1.0)))
+        steps, critical = resampled_pvalues(draws, pairs, order, cosines, statistic, alpha)
+        if critical is not None:
+            tail = float(betaincc(*shape, min(critical**2, 1.0)))
     degrees = np.sort(to_first.degrees.min(axis=0)[1:count])
-    typical = int(degrees[(len(degrees) - 1) // 2]) if len(degrees) else None
-    return conclude(order, steps, observed, to_first.margins(tail)[:, :count], typical)
+    typical = round(float(degrees[(len(degrees) - 1) // 2]), 1) if len(degrees) else None
+    margins = to_first.margins(tail)[:, :count]
+    margins[:, 0] = 0.0
+    return conclude(order, steps, observed, margins, typical)
 
 
 def _against_rivals(

@@ -5,15 +5,17 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from bestwhere.arrays import Floats, Name, Seed
-from bestwhere.confidence.bootstrap import resampled_errors
+from bestwhere.arrays import Floats, Ints, Name, Seed
+from bestwhere.confidence import cautions
+from bestwhere.confidence.bootstrap import BlockBootstrap
 from bestwhere.confidence.calibrated import directions_of
 from bestwhere.confidence.design import Design
 from bestwhere.confidence.elimination import Elimination, by_bootstrap
-from bestwhere.confidence.residuals import residuals_of
+from bestwhere.confidence.residuals import Residuals, residuals_of
 from bestwhere.confidence.result import ConfidenceSet
 from bestwhere.confidence.rotation import by_rotation
 from bestwhere.confidence.sums import MOST_UNITS, LossSums, UnitSums, sum_losses
+from bestwhere.errors import InputError
 
 STATISTICS = ("range", "max")
 BLOCK_SCHEMES = ("stationary", "circular", "moving")
@@ -71,6 +73,11 @@ def set_from_sums(
     """`set_from_losses`, from sums. A block bootstrap resamples the units of the first table."""
     sums = sums.mapped(UnitSums.occupied)
     means = sums.tables[0].means() if sums.n else np.full(len(names), np.nan)
+    if sums.n and not np.isfinite(means).all():
+        raise InputError(
+            f"The losses of model {names[int(np.isfinite(means).argmin())]!r} are too large to "
+            "add up. Rescale the losses or weights, or leave that model out."
+        )
     ranked = np.argsort(means, kind="stable")
     names = [names[model] for model in ranked.tolist()]
     n_resamples = n_resamples or default_resamples(alpha)
@@ -81,33 +88,41 @@ def set_from_sums(
 
     shortfall = sums.shortfall()
     if len(names) == 1 or shortfall:
-        found, size = _undecided(len(names)), 1.0
-        cautions = [f"No model can be ruled out: {shortfall}."] if len(names) > 1 else []
+        found = _undecided(len(names))
+        notes = [f"No model can be ruled out: {shortfall}."] if len(names) > 1 else []
     else:
-        residuals = residuals_of(sums, means, ranked)
-        gaps, tie = residuals.gaps[residuals.distinct], residuals.tie[residuals.distinct]
         if block_size is None:
-            directions = directions_of(residuals.sums, serial=resampling == "auto")
-            found = by_rotation(gaps, tie, directions, statistic, alpha, n_resamples, rng)
+            residuals = residuals_of([table.shares(means) for table in sums.tables], means, ranked)
+            directions = directions_of(sums, residuals.tables, serial=resampling == "auto")
+            found = by_rotation(
+                residuals.gaps, residuals.tie, directions, statistic, alpha, n_resamples, rng
+            )
         else:
-            units = residuals.sums.tables[0]
-            draws = resampled_errors(units, resampling, block_size, n_resamples, rng)
-            found = by_bootstrap(gaps, tie, draws, statistic, alpha)
-        found, size = residuals.restore(found), residuals.size
-        cautions = []
+            bootstrap = BlockBootstrap(resampling, block_size, n_resamples, rng)
+            residuals, counts = _resampled(bootstrap, sums.tables[0], means, ranked)
+            found = by_bootstrap(
+                residuals.gaps, residuals.tie, residuals.tables[0], counts, statistic, alpha
+            )
+        found = residuals.restore(found)
+        notes = cautions.copies(residuals, names)
+        if block_size is not None:
+            notes.append(cautions.textbook(resampling))
+        elif np.count_nonzero(found.pvalues > alpha) > 1:
+            notes += cautions.thin_evidence(sums, found.degrees_of_freedom)
 
     def by_name(values: Floats) -> dict[Name, float]:
         return dict(zip(names, values.tolist(), strict=True))
 
     means = means[ranked]
+    gaps = means - means[0] if sums.n else np.zeros(len(names))
     return ConfidenceSet(
         means=by_name(0.0 - means if higher_is_better else means),
         pvalues=by_name(found.pvalues),
         alpha=float(alpha),
         n=sums.n,
         statistics=by_name(found.statistics),
-        gap_low=by_name(means - means[0] - size * found.margins[0]),
-        gap_high=by_name(means - means[0] + size * found.margins[1]),
+        gap_low=by_name(gaps - found.margins[0]),
+        gap_high=by_name(gaps + found.margins[1]),
         elimination_order=tuple(names[model] for model in found.order[::-1].tolist()),
         higher_is_better=higher_is_better,
         statistic=statistic,
@@ -115,8 +130,19 @@ def set_from_sums(
         n_resamples=n_resamples,
         block_size=block_size,
         degrees_of_freedom=found.degrees_of_freedom,
-        cautions=tuple(cautions),
+        cautions=tuple(notes),
     )
+
+
+def _resampled(
+    bootstrap: BlockBootstrap, units: UnitSums, means: Floats, ranked: Ints
+) -> tuple[Residuals, Floats | None]:
+    """The resamples, as `by_bootstrap` takes them. Both forms hold the same ones."""
+    if len(units.weights) < min(len(means), bootstrap.n_resamples):
+        # With few units, their shares are a smaller account of each model than its resamples.
+        return residuals_of([units.shares(means)], means, ranked), bootstrap.counts(units.weights)
+    errors = bootstrap.errors(units.totals, units.weights, means)
+    return residuals_of([errors], means, ranked), None
 
 
 def _undecided(count: int) -> Elimination:

@@ -1,6 +1,7 @@
 """Rows reduced to weighted sums over a bounded number of units. Sums add across chunks of rows."""
 
 from collections.abc import Callable
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,7 +10,7 @@ from numba import njit, types
 from bestwhere.arrays import Floats, Ints
 from bestwhere.confidence.design import Design
 
-# More units than this would not narrow an interval by even one per cent.
+# Only the slowest waves of a series are used, and this many units hold them well.
 MOST_UNITS = 1024
 # One of two equal models wins all of five rows in one sample out of 16.
 FEWEST_ROWS = 6
@@ -34,23 +35,19 @@ class UnitSums:
         return self if used.all() else UnitSums(self.totals[used], self.weights[used])
 
     def means(self) -> Floats:
-        return self.totals.sum(axis=0) / self.weights.sum()
-
-    def magnitudes(self) -> Floats:
-        return np.abs(self.totals).sum(axis=0) / self.weights.sum()
+        return np.einsum("ij->j", self.totals) / self.weights.sum()
 
     def combined(self, contrasts: Floats) -> "UnitSums":
+        """The sums of linear combinations of the models, one for each column of `contrasts`."""
         return UnitSums(self.totals @ contrasts, self.weights)
-
-    def centred(self, size: float) -> "UnitSums":
-        """The sums of (loss − mean) / size, with weights that add up to one."""
-        total = self.weights.sum()
-        residuals = self.totals - self.weights[:, None] * self.means()
-        return UnitSums(residuals / (size * total), self.weights / total)
 
     def merged(self, starts: Ints) -> "UnitSums":
         """Join each run of units from one start to the next."""
         return UnitSums(np.add.reduceat(self.totals, starts), np.add.reduceat(self.weights, starts))
+
+    def shares(self, means: Floats) -> Floats:
+        """Each unit's contribution to the error of each mean: (units, models)."""
+        return (self.totals - self.weights[:, None] * means) / self.weights.sum()
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,11 +66,12 @@ class LossSums:
         return [table for table in (self.in_time, self.by_cluster) if table is not None]
 
     def mapped(self, change: Callable[[UnitSums], UnitSums]) -> "LossSums":
-        return LossSums(
-            self.n,
-            None if self.in_time is None else change(self.in_time),
-            None if self.by_cluster is None else change(self.by_cluster),
-        )
+        in_time, by_cluster = self.in_time, self.by_cluster
+        return LossSums(self.n, in_time and change(in_time), by_cluster and change(by_cluster))
+
+    def mapped(self, change: Callable[[UnitSums], UnitSums]) -> "LossSums":
+        in_time, by_cluster = self.in_time, self.by_cluster
+        return LossSums(self.n, in_time and change(in_time), by_cluster and change(by_cluster))
 
     def shortfall(self) -> str:
         """Why these rows cannot measure sampling error, or "" if they can."""
@@ -95,7 +93,7 @@ def sum_losses(losses: Floats, design: Design, most_units: int = MOST_UNITS) -> 
 
     def table(codes: Ints | None) -> UnitSums:
         if codes is None and weights is None and n <= most_units:
-            return UnitSums(losses, np.ones(n))
+            return UnitSums(np.ascontiguousarray(losses), np.ones(n))
         if codes is None:
             ranks = np.arange(n) if counted is None else np.maximum(np.cumsum(counted) - 1, 0)
             count = n

@@ -26,8 +26,8 @@ def answer(result: ConfidenceSet) -> str:
         return f"{best} is the only model, so there is nothing to compare it with."
     if len(result.names) == 2:
         other = result.names[1]
-        p = f"p {pvalue(result.pvalues[other])}".replace("<", "< ").replace("p 0", "p = 0")
-        p = p.replace("p 1", "p = 1")
+        value = pvalue(result.pvalues[other])
+        p = f"p < {value[1:]}" if value.startswith("<") else f"p = {value}"
         if excluded:
             return f"{best} is better than {other}, with {sure} ({p})."
         verdict = f"The data cannot tell {best} and {other} apart at {sure} ({p})."
@@ -63,6 +63,11 @@ def grid(result: ConfidenceSet, title: str = "") -> Grid:
         )
 
     notes = ["The intervals for the gaps hold for all models at once."] if limits else []
+    if limits and any(result.gap_low[name] <= 0 for name in shown if name not in included):
+        notes.append(
+            "A model can be ruled out although its interval holds 0: it lost to another model, "
+            "or once the worst had been set aside."
+        )
     if hidden := len(result.names) - len(shown):
         notes.append(f"{hidden:,} more models are not shown; to_dict() has them all.")
     mean = "Mean score" if result.higher_is_better else "Mean loss"
@@ -99,7 +104,7 @@ def method(result: ConfidenceSet) -> tuple[str, ...]:
     )
     return procedure, (
         f"Standard errors allow for {order}skewed losses, and any weights and clusters given. "
-        f"They rest on {result.degrees_of_freedom:,} degrees of freedom."
+        f"A typical one rests on {result.degrees_of_freedom:,.0f} degrees of freedom."
     )
 
 

@@ -1,0 +1,196 @@
+"""Simulated losses in which every model has exactly the same expected loss.
+
+A design takes (rng, n, m) and returns the losses and the options that describe them. The constants
+of `resampling="auto"` were settled on `SETTLED_ON`; `HELD_OUT` was run only afterwards.
+"""
+
+import numpy as np
+from scipy.signal import fftconvolve, lfilter
+
+
+def autoregression(rng, n, m, rho):
+    """Stationary, with unit variance."""
+    shocks = rng.standard_normal((n, m))
+    shocks[1:] *= np.sqrt(1 - rho**2)
+    return lfilter([1], [1, -rho], shocks, axis=0)
+
+
+def moving_sum(rng, n, m, steps):
+    """The errors of forecasts made `steps` ahead, with unit variance."""
+    walk = np.cumsum(rng.standard_normal((n + steps, m)), axis=0)
+    return (walk[steps:] - walk[:-steps]) / np.sqrt(steps)
+
+
+def unequal(centred):
+    """Scales from 1 to 4, so that the differences are skewed too."""
+    return centred * np.geomspace(1, 4, centred.shape[1])
+
+
+def clustered(rng, labels, m, effect=1.0):
+    shared = rng.standard_normal((labels.max() + 1, m))[labels]
+    return effect * shared + rng.standard_normal(shared.shape)
+
+
+def independent(rng, n, m):
+    return rng.standard_normal((n, m)), {}
+
+
+def ar(rho, noise=0.0):
+    def design(rng, n, m):
+        return autoregression(rng, n, m, rho) + noise * rng.standard_normal((n, m)), {}
+
+    return design
+
+
+def multi_step(steps):
+    """Squared errors, partly shared between the models."""
+
+    def design(rng, n, m):
+        return (moving_sum(rng, n, 1, steps) + moving_sum(rng, n, m, steps)) ** 2, {}
+
+    return design
+
+
+def skewed(rng, n, m):
+    return unequal(rng.standard_t(5, (n, m)) ** 2 - 5 / 3), {}
+
+
+def skewed_and_dependent(rng, n, m):
+    return unequal(autoregression(rng, n, m, 0.8) ** 2 - 1), {}
+
+
+def zero_one(rate):
+    """Mistakes, more likely for every model on some rows."""
+
+    def design(rng, n, m):
+        return (rng.random((n, m)) < rate * rng.uniform(0, 2, (n, 1))).astype(float), {}
+
+    return design
+
+
+def equal_clusters(rng, n, m):
+    labels = rng.permutation(n) // 10
+    return clustered(rng, labels, m), {"cluster": labels}
+
+
+def unequal_clusters(rng, n, m):
+    sizes = rng.lognormal(0, 1.2, 20)
+    labels = rng.choice(20, n, p=sizes / sizes.sum())
+    return clustered(rng, labels, m), {"cluster": labels}
+
+
+def weighted(rng, n, m):
+    return rng.standard_normal((n, m)), {"weights": rng.lognormal(0, 1.5, n)}
+
+
+def one_persistent(rng, n, m):
+    losses = rng.standard_normal((n, m))
+    losses[:, :1] = autoregression(rng, n, 1, 0.9)
+    return losses, {}
+
+
+def sorted_by_series(rng, n, m):
+    """Ten series one after another, with nothing said about them."""
+    return clustered(rng, np.arange(n) * 10 // n, m, 0.5), {}
+
+
+def panel(rng, n, m):
+    """Five rows a period, sorted by series, with a persistent shock in each period."""
+    time = np.arange(n) % (n // 5)
+    return autoregression(rng, n // 5, m, 0.6)[time] + rng.standard_normal((n, m)), {"time": time}
+
+
+def two_way(rng, n, m):
+    series, time = np.divmod(np.arange(n), n // 10)
+    losses = autoregression(rng, time.max() + 1, m, 0.5)[time] + clustered(rng, series, m)
+    return losses, {"time": time, "cluster": series}
+
+
+def lognormal(rng, n, m):
+    return unequal(rng.lognormal(0, 1, (n, m)) - np.exp(0.5)), {}
+
+
+def one_skewed(rng, n, m):
+    losses = 0.5 * rng.standard_normal((n, m))
+    losses[:, 0] = rng.standard_normal(n) ** 2 - 1
+    return losses, {}
+
+
+def changing_volatility(rng, n, m):
+    return np.exp(0.7 * autoregression(rng, n, 1, 0.95)) * rng.standard_normal((n, m)) ** 2, {}
+
+
+def seasonal(rng, n, m):
+    phases = np.arange(n)[:, None] / 12 + rng.random(m)
+    return 1.5 * np.sin(2 * np.pi * phases) + autoregression(rng, n, m, 0.7), {}
+
+
+def near_duplicates(rng, n, m):
+    """Three families, whose members differ little and persistently."""
+    families = rng.standard_normal((n, 3))[:, np.arange(m) % 3]
+    return families + 0.05 * autoregression(rng, n, m, 0.8), {}
+
+
+def four_clusters(rng, n, m):
+    labels = rng.choice(4, n, p=[0.55, 0.25, 0.12, 0.08])
+    return clustered(rng, labels, m), {"cluster": labels}
+
+
+def heavy_rows_vary_more(rng, n, m):
+    weights = 1 + rng.pareto(1.2, n)
+    return np.sqrt(weights)[:, None] * rng.standard_normal((n, m)), {"weights": weights}
+
+
+def discounted(rng, n, m):
+    return autoregression(rng, n, m, 0.5), {"weights": np.geomspace(1e-3, 1, n)}
+
+
+def long_memory(rng, n, m):
+    """Fractional integration of order 0.3, cut at 2n lags."""
+    lags = np.arange(1, 2 * n)
+    response = np.append(1, np.cumprod((lags - 0.7) / lags))[:, None]
+    return fftconvolve(rng.standard_normal((3 * n - 1, m)), response, "valid", axes=0), {}
+
+
+def rare_disaster(rng, n, m):
+    """One model wins slightly on most rows and pays it all back on one row in 200."""
+    losses = 0.5 * rng.standard_normal((n, m))
+    losses[:, 0] += 40 * (rng.random(n) < 0.005) - 0.2
+    return losses, {}
+
+
+SETTLED_ON = {
+    "Independent": independent,
+    "AR(0.5)": ar(0.5),
+    "AR(0.9)": ar(0.9),
+    "AR(0.9) plus noise": ar(0.9, 1.0),
+    "12 steps ahead, squared": multi_step(12),
+    "Squared t(5), unequal scales": skewed,
+    "Squared AR(0.8), unequal scales": skewed_and_dependent,
+    "0/1, 20% wrong": zero_one(0.2),
+    "Clusters of 10": equal_clusters,
+    "20 unequal clusters": unequal_clusters,
+    "Lognormal weights": weighted,
+    "One persistent model": one_persistent,
+    "Sorted by series, undeclared": sorted_by_series,
+    "Five rows a period": panel,
+    "Time and cluster": two_way,
+}
+HELD_OUT = {
+    "AR(0.7)": ar(0.7),
+    "AR(−0.5)": ar(-0.5),
+    "AR(0.8) under twice the noise": ar(0.8, 2.0),
+    "AR(0.98)": ar(0.98),
+    "60 steps ahead, squared": multi_step(60),
+    "Lognormal, unequal scales": lognormal,
+    "One skewed model": one_skewed,
+    "Changing volatility": changing_volatility,
+    "Seasonal plus AR(0.7)": seasonal,
+    "Near-duplicates": near_duplicates,
+    "0/1, 3% wrong": zero_one(0.03),
+    "4 unequal clusters": four_clusters,
+    "Pareto weights, heavy rows vary more": heavy_rows_vary_more,
+    "Discounted AR(0.5)": discounted,
+    "Long memory": long_memory,
+    "Rare disaster": rare_disaster,
+}

@@ -1,0 +1,108 @@
+"""Short simulations of the stated levels. The full table is `python -m benchmarks.calibration`."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import stats
+
+import bestwhere as bw
+from benchmarks.calibration.loss_designs import SETTLED_ON, autoregression
+from bestwhere.confidence import skew
+from bestwhere.confidence.design import Design
+from bestwhere.confidence.interval import mean_z, ratio_interval
+from bestwhere.confidence.sets import set_from_losses
+
+RUNS = 300
+# A procedure that holds 90% falls below this in one test out of a thousand.
+LEAST = stats.binom.ppf(0.001, RUNS, 0.9)
+
+
+def samples(name, n, m):
+    rng = np.random.default_rng(2024)
+    for _ in range(RUNS):
+        losses, options = SETTLED_ON[name](rng, n, m)
+        yield losses, Design(options.get("weights"), options.get("time"), options.get("cluster"))
+
+
+@pytest.mark.parametrize("statistic", ["range", "max"])
+@pytest.mark.parametrize("name", SETTLED_ON)
+def test_the_default_keeps_all_equally_good_models(name, statistic):
+    kept = sum(
+        not set_from_losses(losses, range(10), design, alpha=0.1, statistic=statistic).excluded
+        for losses, design in samples(name, 200, 10)
+    )
+    assert kept >= LEAST
+
+
+@pytest.mark.parametrize("statistic", ["range", "max"])
+@pytest.mark.parametrize("name", ["Independent", "Squared AR(0.8), unequal scales"])
+def test_gap_intervals_cover_all_true_gaps_at_once(name, statistic):
+    means, covered = np.linspace(0, 2, 8), 0
+    for losses, design in samples(name, 200, 8):
+        found = set_from_losses(losses + means, range(8), design, alpha=0.1, statistic=statistic)
+        true = means - means[found.best]
+        covered += all(found.gap_low[j] <= true[j] <= found.gap_high[j] for j in range(8))
+    assert covered >= LEAST
+
+
+@pytest.mark.parametrize("name", list(SETTLED_ON)[::2])
+def test_the_ratio_interval_covers_without_being_useless(name):
+    covered = tight = 0
+    for losses, design in samples(name, 300, 2):
+        denominator = 20 + losses[:, 0]
+        numerator = 0.25 * denominator + losses[:, 1] - losses[:, 0]
+        estimate, low, high = ratio_interval(numerator, denominator, design, alpha=0.1)
+        covered += low <= 0.25 <= high
+        tight += not estimate - (estimate - low) / 3 <= 0.25 <= estimate + (high - estimate) / 3
+    assert covered >= LEAST
+    assert tight > RUNS / 5
+
+
+def test_mean_z_is_near_the_plain_z_on_independent_rows_and_small_on_a_random_walk():
+    rng = np.random.default_rng(0)
+    values = rng.normal(0.05, 1, (40, 3000))
+    found = np.array([mean_z(row, Design()) for row in values])
+    assert np.median(found / stats.ttest_1samp(values, 0, axis=1).statistic) == pytest.approx(
+        1, abs=0.12
+    )
+    assert mean_z(-values[0], Design()) == -found[0]
+    assert max(abs(mean_z(row, Design())) for row in autoregression(rng, 500, 40, 0.95).T) < 3
+
+
+def test_degenerate_means_and_ratios_have_defined_answers():
+    ones, design = np.ones(50), Design()
+    assert mean_z(0 * ones, design) == mean_z(ones[:3], design) == 0
+    assert mean_z(ones, design) > 10
+    assert ratio_interval(ones, 4 * ones, design, alpha=0.05) == pytest.approx((0.25, 0.25, 0.25))
+    assert ratio_interval(ones[:2], ones[:2], design, alpha=0.05) == (1, -np.inf, np.inf)
+    assert np.isnan(ratio_interval(ones, 0 * ones, design, alpha=0.05)[0])
+
+
+def test_stretch_undoes_shrink():
+    t, a = np.meshgrid(np.linspace(0, 30, 61), np.linspace(-0.5, 1, 31))
+    assert skew.stretch(skew.shrink(t, a), a) == pytest.approx(t)
+
+
+@pytest.mark.parametrize("m", [2, 10, 100])
+def test_on_independent_rows_the_default_costs_little_power(m):
+    rng, sizes = np.random.default_rng(m), np.zeros(2)
+    for _ in range(40):
+        losses = rng.normal(np.linspace(0, 0.4, m), size=(600, m))
+        sizes += [
+            len(bw.confidence_set(losses, alpha=0.1, resampling=resampling).included)
+            for resampling in ("auto", "iid")
+        ]
+    assert sizes[0] <= 1.25 * sizes[1]
+    assert sizes[0] < 40 * 0.7 * m
+
+
+def test_clear_gaps_between_real_seasonal_forecasts_are_found():
+    table = pd.read_csv(Path(__file__).parents[2] / "examples/temperatures.csv")
+    table = table.query("horizon == 1")
+    models = ["persistence", "same_change", "yesterday", "week_mean"]
+    errors = table[models].sub(table["actual"], axis=0).abs()
+    assert {"yesterday", "week_mean"} <= set(
+        bw.confidence_set(errors, time=table["issued"]).excluded
+    )
