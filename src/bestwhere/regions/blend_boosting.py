@@ -15,9 +15,8 @@ from bestwhere.arrays import Floats, Ints
 from bestwhere.losses import Loss
 from bestwhere.parallel import run_each
 from bestwhere.regions.binning import Bins
-from bestwhere.regions.blend_pool import PROBABILITY_LOSSES, room_for
+from bestwhere.regions.blend_pool import PROBABILITY_LOSSES, confine
 from bestwhere.regions.blend_trees import (
-    DEPTH,
     SKETCH,
     STEP,
     Codes,
@@ -80,7 +79,7 @@ class _Booster:
     ) -> None:
         self.problem, self.stack, self.learn, self.rng = problem, stack, learn, rng
         self.actual, self.row_weights = problem.actual[learn], problem.row_weights[learn, None]
-        self.change = np.zeros_like(stack)
+        self.blend = stack.copy()
         typical = row_losses(problem.loss, self.actual, stack[learn]).mean()
         self.softness = 0.05 if problem.loss.name == "log" else 0.5 * typical + 1e-12
 
@@ -94,10 +93,10 @@ class _Booster:
         self.whiten = (axes / np.sqrt(spectrum)) @ axes.T
 
     def predict(self, rows: Ints) -> Floats:
-        stack, change = self.stack.take(rows, axis=0), self.change.take(rows, axis=0)
+        blend = self.blend.take(rows, axis=0)
         if self.problem.loss.name in PROBABILITY_LOSSES:
-            change *= room_for(change, stack)
-        return stack + change
+            return confine(blend, self.stack.take(rows, axis=0))
+        return blend
 
     def add_tree(self, rate: float) -> tuple[list[Question], Ints]:
         """The new tree's questions, and its leaves in multiples of STEP."""
@@ -116,7 +115,7 @@ class _Booster:
         gradient, hessian = leaf_sums(leaves, self.learn, problem.offsets, slope, curvature)
         newton = np.linalg.solve(hessian + self.ridge, gradient[:, :, None])[:, :, 0]
         steps = np.rint(np.clip(-rate * newton, -1, 1) / STEP)
-        advance(self.change, leaves, problem.offsets, (STEP * steps).astype(np.float32))
+        advance(self.blend, leaves, problem.offsets, (STEP * steps).astype(np.float32))
         questions = [(c, ranks[starts[c] : starts[c + 1]] > cut) for c, cut in chosen.tolist()]
         return questions, steps.astype(np.int16)
 
@@ -143,8 +142,8 @@ class _Booster:
         for column in columns:
             if problem.bins[column].edges is None:
                 codes, size = problem.codes[column].take(rows), len(problem.bins[column])
-                pull = np.bincount(codes, sketch[:, 0], size)
-                pull /= np.bincount(codes, sketch[:, SKETCH], size) + penalty
+                gradient, curvature = (np.bincount(codes, sketch[:, s], size) for s in (0, SKETCH))
+                pull = gradient / (curvature + penalty)
                 ranks[problem.starts[column] + np.argsort(pull, kind="stable")] = np.arange(size)
         return ranks
 
@@ -157,31 +156,37 @@ def count_rounds(
     n_jobs: int | None,
 ) -> tuple[int, Floats]:
     """The number of trees with the least pooled held-out loss, and the held-out blends there."""
-    folds = [
-        (_Booster(problem, stack, learn, child), judge)
-        for stack, (learn, judge), child in zip(stacks, splits, rng.spawn(len(splits)), strict=True)
+    boosters = [
+        _Booster(problem, stack, learn, child)
+        for stack, (learn, _), child in zip(stacks, splits, rng.spawn(len(splits)), strict=True)
     ]
     judged = np.concatenate([judge for _, judge in splits])
     actual, row_weights = problem.actual[judged], problem.row_weights[judged]
     n_jobs = n_jobs if len(problem.actual) >= _ROWS_FOR_THREADS else 1
 
-    def extend(fold: tuple[_Booster, Ints]) -> Floats:
-        booster, judge = fold
-        for _ in range(_ROUNDS_AT_A_TIME):
-            booster.add_tree(_RATE)
-        return booster.predict(judge)
+    def held_out(boosters: list[_Booster]) -> tuple[float, Floats]:
+        pairs = zip(boosters, splits, strict=True)
+        blends = np.concatenate([booster.predict(judge) for booster, (_, judge) in pairs])
+        return float(row_weights @ row_losses(problem.loss, actual, blends)), blends
 
-    best_rounds, best = 0, np.concatenate([booster.predict(judge) for booster, judge in folds])
-    least = row_weights @ row_losses(problem.loss, actual, best)
-    rounds = 0
+    rounds = best_rounds = 0
+    least, best = held_out(boosters)
     while len(problem.askable) and rounds < min(best_rounds + _PATIENCE, _MOST_TREES):
         rounds += _ROUNDS_AT_A_TIME
-        by_fold = run_each(extend, folds, "Blending", n_jobs=n_jobs, prefer="threads")
-        blends = np.concatenate(by_fold)
-        total = row_weights @ row_losses(problem.loss, actual, blends)
+        boosters = run_each(_extended, boosters, "Blending", n_jobs=n_jobs, prefer="threads")
+        total, blends = held_out(boosters)
         if total < least * (1 - _TOLERANCE):
             best_rounds, best, least = rounds, blends, total
     return best_rounds, best
+
+
+def _extended(booster: _Booster) -> _Booster:
+    """Returns the booster, since under a joblib back end of processes it is a copy."""
+    # Large arrays reach another process read-only.
+    booster.blend = booster.blend.copy()
+    for _ in range(_ROUNDS_AT_A_TIME):
+        booster.add_tree(_RATE)
+    return booster
 
 
 def boost(problem: Problem, stack: Floats, rounds: float, rng: np.random.Generator) -> Forest:

@@ -29,9 +29,10 @@ _ENOUGH_JUDGED = 10_000
 _ROWS_FOR_STACKING = 30_000
 _USUAL_SPREAD_QUANTILE = 0.7
 # The held-out z at which a step starts to be taken; two higher, it is taken whole. Averaging
-# seldom does harm, so it has the benefit of the doubt. Trees must earn their place.
+# seldom does harm, so it has the benefit of the doubt. Trees must earn their place, and the more
+# so on few rows, where the luckiest number of trees flatters them: their z is this over n.
 _Z_FOR_AVERAGING = -1.5
-_Z_FOR_TREES = 0.0
+_ROWS_OF_DOUBT = 60
 
 
 class Learned(NamedTuple):
@@ -113,11 +114,11 @@ def learn(
     bins, codes = _bin_columns(features, signals)
     usual_spread = float(np.quantile(spread[spread > 0], _USUAL_SPREAD_QUANTILE))
     offsets *= damping(spread, usual_spread)[:, None, None]
-    offsets = np.ascontiguousarray(offsets.swapaxes(1, 2), dtype=np.float32)
-    problem = Problem(loss, target, row_weights, offsets, codes, bins)
+    effects = np.ascontiguousarray(offsets.swapaxes(1, 2), dtype=np.float32)
+    problem = Problem(loss, target, row_weights, effects, codes, bins)
     rounds, blend = count_rounds(problem, stacks, splits, rng, n_jobs)
     stack = judge.gather(stacks)
-    share = judge.support(stack, blend, _Z_FOR_TREES)
+    share = judge.support(stack, blend, _ROWS_OF_DOUBT / n_rows)
     forest = boost(problem, combine(base, own), share * rounds, rng)
 
     blend = stack + share * (blend - stack)

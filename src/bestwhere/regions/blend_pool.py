@@ -121,13 +121,13 @@ def choose_pool(predictions: Floats, actual: Floats, loss: Loss, row_weights: Fl
     )
 
 
-def room_for(change: Floats, stack: Floats) -> Floats:
-    """The share of each row's change that leaves every probability valid, with shape (n, 1)."""
-    room = np.where(change < 0, stack, 1 - stack if stack.shape[1] == 1 else np.inf)
-    allowed = (1 - _LEAST_SHARE) * np.maximum(room, 0)
-    size = np.abs(change)
-    share = np.divide(allowed, size, out=np.ones_like(size), where=size > allowed)
-    return share.min(axis=1, keepdims=True)
+def confine(blend: Floats, stack: Floats) -> Floats:
+    """Valid probabilities, none far below the convex stack's. Shapes are (n, k)."""
+    stack = np.clip(stack, 0, 1)
+    if stack.shape[1] == 1:
+        return np.clip(blend, _LEAST_SHARE * stack, 1 - _LEAST_SHARE * (1 - stack))
+    floored = np.maximum(blend, _LEAST_SHARE * stack + 1e-300)
+    return floored / np.einsum("nk->n", floored)[:, None]
 
 
 def damping(spread: Floats, usual: float) -> Floats:

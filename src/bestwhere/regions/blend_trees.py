@@ -187,14 +187,14 @@ def leaf_sums(
 
 
 @njit(cache=True, nogil=True, fastmath=True)
-def advance(change: Floats, leaves: Leaves, offsets: Singles, values: Singles) -> None:
+def advance(blend: Floats, leaves: Leaves, offsets: Singles, values: Singles) -> None:
     """Add one tree's effect to each row's prediction."""
     for row in range(len(leaves)):
         for k in range(offsets.shape[1]):
             step = np.float32(0)
             for a in range(offsets.shape[2]):
                 step += values[leaves[row], a] * offsets[row, k, a]
-            change[row, k] += step
+            blend[row, k] += step
 
 
 @njit(cache=True, nogil=True)

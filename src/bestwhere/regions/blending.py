@@ -17,8 +17,8 @@ from bestwhere.regions.blend_pool import (
     Pool,
     Tamed,
     choose_pool,
+    confine,
     damping,
-    room_for,
 )
 from bestwhere.regions.blend_trees import Forest
 from bestwhere.regions.features import Feature, Features
@@ -70,35 +70,44 @@ class Blender:
     def weights(self, features: Features, predictions: Floats) -> Floats:
         """Each model's weight in each row. A row sums to one, and a weight may be negative."""
         weights = np.zeros((len(predictions), self.n_models))
-        for rows, tamed, own in self._weigh(features, predictions):
-            weights[rows, self.pool.members] = tamed.untame(own)
+        for rows, tamed, change in self._changes(features, predictions):
+            if self.loss.name in PROBABILITY_LOSSES and self.n_classes == 1:
+                # Shorten a change that would make the probability invalid, as `confine` does.
+                asked = combine(change, tamed.predictions)
+                given = self._blend(tamed, change) - combine(self.base, tamed.predictions)
+                share = np.divide(given, asked, out=np.ones_like(asked), where=abs(asked) > 1e-13)
+                change *= np.fmax(np.fmin(share, 1), 0)
+            weights[rows, self.pool.members] = tamed.untame(self.base + change)
         return weights
 
     def predict(self, features: Features, predictions: Floats) -> Floats:
-        """The weighted sum of each row's predictions."""
+        """The weighted sum of each row's predictions.
+
+        With a probability for each class, any that falls too low is raised, and the row rescaled.
+        """
         blend = np.empty((len(predictions), self.n_classes))
-        for rows, tamed, own in self._weigh(features, predictions):
-            blend[rows] = combine(own, tamed.predictions)
-        if self.loss.name in PROBABILITY_LOSSES:
-            # This removes only rounding, unless the models' own probabilities were invalid.
-            np.clip(blend, 0, 1, out=blend)
-            if self.n_classes > 1:
-                blend[~blend.any(axis=1)] = 1
-                blend /= blend.sum(axis=1, keepdims=True)
+        for rows, tamed, change in self._changes(features, predictions):
+            blend[rows] = self._blend(tamed, change)
         return blend[:, 0] if predictions.ndim == 2 else blend
 
     def pick(self, features: Features, predictions: Floats) -> Ints:
         """For each row, the model with the least expected loss if the blend is right."""
         picks = np.empty(len(predictions), dtype=np.intp)
-        for rows, tamed, own in self._weigh(features, predictions):
-            blend = combine(own, tamed.predictions)
-            picks[rows] = self.pool.members[self.picker.choose(self.loss, tamed, blend)]
+        for rows, tamed, change in self._changes(features, predictions):
+            chosen = self.picker.choose(self.loss, tamed, self._blend(tamed, change))
+            picks[rows] = self.pool.members[chosen]
         return picks
 
-    def _weigh(
+    def _blend(self, tamed: Tamed, change: Floats) -> Floats:
+        blend = combine(self.base + change, tamed.predictions)
+        if self.loss.name in PROBABILITY_LOSSES:
+            return confine(blend, combine(self.base, tamed.predictions))
+        return blend
+
+    def _changes(
         self, features: Features, predictions: Floats
     ) -> Iterator[tuple[slice, Tamed, Floats]]:
-        """The weights on the tamed predictions, for a few thousand rows at a time."""
+        """What the trees add to the weights, for a few thousand rows at a time."""
         predictions = _with_classes(predictions)
         if predictions.shape != (features.n_rows, self.n_models, self.n_classes):
             raise InputError(
@@ -110,7 +119,7 @@ class Blender:
             rows = slice(start, start + _ROWS_AT_A_TIME)
             tamed = self.pool.tame(predictions[rows])
             if not self.forest.columns:
-                yield rows, tamed, np.broadcast_to(self.base, tamed.trust.shape)
+                yield rows, tamed, np.zeros_like(tamed.trust)
                 continue
             with np.errstate(invalid="ignore", over="ignore"):
                 stack = combine(self.base, tamed.predictions)
@@ -122,10 +131,7 @@ class Blender:
             ]
             change = self.forest.total(np.array(codes))
             change -= change.mean(axis=1, keepdims=True)
-            change *= damping(spread, self.usual_spread)[:, None]
-            if self.loss.name in PROBABILITY_LOSSES:
-                change *= room_for(combine(change, offsets), stack)
-            yield rows, tamed, self.base + change
+            yield rows, tamed, change * damping(spread, self.usual_spread)[:, None]
 
     def to_state(self) -> State:
         return {
@@ -196,7 +202,7 @@ def fit_blender(
     check_blendable(loss)
     predictions = _with_classes(predictions)
     n_rows, n_models, n_classes = predictions.shape
-    rows = np.arange(n_rows) if design.weights is None else np.flatnonzero(design.weights)
+    rows: Ints = np.arange(n_rows) if design.weights is None else np.flatnonzero(design.weights)
     if not len(rows):
         raise InputError("There are no rows to learn a blend from. Give some rows a weight.")
     most = min(MOST_ROWS, max(_MOST_PREDICTIONS // (n_models * n_classes), 2000))

@@ -1,0 +1,1 @@
+"""Test loss of each strategy against other ways to combine models."""
