@@ -53,3 +53,67 @@ def bankai(n, m, algorithm, resamples=RESAMPLES):
         return job
 
     return setup
+
+
+def as_pandas(losses):
+    import pandas as pd
+
+    return pd.DataFrame(losses).add_prefix("model ")
+
+
+def as_polars(losses):
+    import polars as pl
+
+    return pl.DataFrame(losses)
+
+
+def panel(n):
+    """Weighted rows in long format, sorted by series."""
+    series, time = np.divmod(np.arange(n), 200)
+    return {"time": time, "cluster": series, "weights": 1.0 + series % 7}
+
+
+def textbook_cases(n, m, target):
+    size = f"{n:,} × {m:,}"
+    range_peers = {f"bankai-fast-mcs {way}": bankai(n, m, way) for way in ("1-pass", "2-pass")}
+    # arch's range statistic costs resamples × models³: minutes at 1,000 models.
+    if m <= 100:
+        range_peers["arch"] = arch(n, m)
+    stationary = ours(n, m, resampling="stationary")
+    return [
+        Case(f"confidence_set, stationary, range, {size}", stationary, range_peers, target),
+        Case(
+            f"confidence_set, stationary, max, {size}",
+            ours(n, m, resampling="stationary", statistic="max"),
+            {"arch": arch(n, m, "max")},
+            target,
+        ),
+        Case(f"confidence_set, auto, {size}", ours(n, m), {"our stationary": stationary}, 0.5),
+    ]
+
+
+CASES = [
+    *textbook_cases(250, 10, 5),
+    *textbook_cases(1000, 100, 10),
+    *textbook_cases(250, 1000, 50),
+    *textbook_cases(100_000, 20, 50),
+    Case(
+        "confidence_set, auto, 250 × 5,000 (under 500 MB)",
+        ours(250, 5000),
+        {"bankai-fast-mcs 2-pass": bankai(250, 5000, "2-pass", RESAMPLES // 20)},
+        peer_scale=20,
+    ),
+    *(
+        Case(
+            f"confidence_set, auto, {title}, {n:,} × 10",
+            ours(n, 10, **how),
+            {"arch, rows only": arch(n, 10, resamples=RESAMPLES // 10)},
+            peer_scale=10,
+        )
+        for n in (2000, 100_000, 1_000_000)
+        for title, how in (
+            ("pandas", {"container": as_pandas}),
+            ("Polars with weights, time and cluster", {"container": as_polars, "design": panel}),
+        )
+    ),
+]

@@ -60,6 +60,14 @@ def test_the_ratio_interval_covers_without_being_useless(name):
     assert tight > RUNS / 5
 
 
+@pytest.mark.parametrize("n_clusters", [2, 3, 5])
+def test_mistakes_in_a_few_equal_clusters_keep_the_level(n_clusters):
+    rng, design = np.random.default_rng(0), Design(cluster=np.arange(10 * n_clusters) // 10)
+    mistakes = (rng.random((RUNS, 10 * n_clusters, 6)) < 0.3).astype(float)
+    kept = sum(not set_from_losses(run, range(6), design, alpha=0.1).excluded for run in mistakes)
+    assert kept >= LEAST
+
+
 def test_mean_z_is_near_the_plain_z_on_independent_rows_and_small_on_a_random_walk():
     rng = np.random.default_rng(0)
     values = rng.normal(0.05, 1, (40, 3000))

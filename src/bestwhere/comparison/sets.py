@@ -204,7 +204,7 @@ def _dropped(matrix: Floats, names: list[Name], complete: Bools) -> str:
     culprits = listing((name for name, lacks in zip(names, lacking, strict=True) if lacks), 5)
     return (
         f"Dropped {np.count_nonzero(~complete):,} of {len(matrix):,} rows for every model, because "
-        f"of a missing or infinite loss in {culprits}. That flatters a model that fails on hard rows."
+        f"of a missing or infinite loss in {culprits}. That can flatter such a model."
     )
 
 

@@ -124,7 +124,7 @@ def _direction(shares: Floats, weights: Floats, serial: bool) -> Direction:
     # A heavy group pulls the mean to itself and hides its own error. The jackknife's 1 / (1 − w)
     # restores it, and changes nothing when all weigh the same.
     shares = shares * ((1 - 1 / count) / np.maximum(1 - weights, 1e-12))
-    # Kish's effective number, with the heavy groups counted a little more: it holds far in the tail.
+    # Kish's effective number, with heavy groups counted a little more for the far tail's sake.
     stressed = weights**1.1
     most_degrees = max(1.0, stressed.sum() ** 2 / (stressed @ stressed) - 1)
     transforms = shares @ cosines(count)

@@ -1,5 +1,6 @@
 """Residuals put in a form that keeps their digits: scaled, centred, and with copies set aside."""
 
+import math
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -12,6 +13,7 @@ _ROUNDING = 16 * np.finfo(np.float64).eps
 _SUMMED_ROUNDING = 64
 # Magnitudes are capped at this many times the usual one, so that their powers stay finite.
 _WILDEST = 1e50
+_UNITS_THAT_PROVE_A_CONSTANT = 10
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,16 +32,23 @@ class Residuals:
     source: Ints
     worse: Bools
 
-    def restore(self, found: Elimination) -> Elimination:
+    def restore(self, found: Elimination, n_units: int) -> Elimination:
         """A result for all the models given, in their units. Worse copies leave first."""
         margins = found.margins[:, self.source] * np.maximum(self.sizes, self.sizes[0])
         if len(self.gaps) == len(self.source):
             return replace(found, margins=margins)
+        chance = 0.0
+        if n_units < _UNITS_THAT_PROVE_A_CONSTANT:
+            # Counts of mistakes can differ equally in a few units by chance: use the sign test.
+            chance = math.comb(len(self.source), 2) / 2 ** (n_units - 1)
+            margins[:, self.worse & (self.source == 0)] = np.inf
+        pvalues = found.pvalues[self.source]
+        pvalues[self.worse] = np.minimum(pvalues[self.worse], chance)
         return Elimination(
-            np.where(self.worse, 0.0, found.pvalues[self.source]),
+            pvalues,
             np.where(self.worse, np.inf, found.statistics[self.source]),
             margins,
-            np.lexsort((np.argsort(found.order)[self.source], self.worse)),
+            np.lexsort((np.argsort(found.order)[self.source], self.worse, -pvalues)),
             found.degrees_of_freedom,
         )
 

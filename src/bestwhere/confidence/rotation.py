@@ -1,8 +1,8 @@
 """Elimination with calibrated standard errors, held against random rotations.
 
 Each comparison gets its own t test. What is left is to allow for making many, correlated as they
-are. If the ν columns of a factor F are independent normal vectors, any rotation of them is as likely
-as they are, and along a random direction u the cosines
+are. If the ν columns of a factor F are independent normal vectors, any rotation of them is equally
+likely, and along a random direction u the cosines
 
     r_ij = u'(F_i − F_j) / ‖F_i − F_j‖,    r² ~ Beta(½, (ν − 1)/2),
 

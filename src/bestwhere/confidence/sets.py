@@ -103,7 +103,7 @@ def set_from_sums(
             found = by_bootstrap(
                 residuals.gaps, residuals.tie, residuals.tables[0], counts, statistic, alpha
             )
-        found = residuals.restore(found)
+        found = residuals.restore(found, min(len(table.weights) for table in sums.tables))
         notes = cautions.copies(residuals, names)
         if block_size is not None:
             notes.append(cautions.textbook(resampling))

@@ -22,7 +22,7 @@ MOST_WAVES = 128
 _FLOORS = np.array([0, 0.01, 0.025, 0.05, 0.1, 0.2, 0.4])
 _KNEES = 20
 _FLAT_PRIOR = 0.3
-# Knees below this share of the units (autocorrelations above 0.91) are held to be rarer.
+# Knees below this share of the units (autocorrelations above 0.91) are up to four times rarer.
 _RARE_KNEE = 0.03
 # The least weight that one series leaves on a shape it does not fit, against an average of 1.
 _DISSENT = 0.2
@@ -96,7 +96,7 @@ def shapes_for(n_units: int) -> Shapes:
     lowest_knee = min(max(n_units / 80, 1), 3)
     knees = np.repeat(np.geomspace(lowest_knee, max(n_units, 8), _KNEES), len(_FLOORS))
     floors = np.tile(_FLOORS, _KNEES)
-    odds = np.minimum(knees / n_units, _RARE_KNEE)
+    odds = np.clip(knees / n_units, _RARE_KNEE / 4, _RARE_KNEE)
     prior = np.append(_FLAT_PRIOR, (1 - _FLAT_PRIOR) * odds / odds.sum())
     knees, floors = np.append(1.0, knees), np.append(1.0, floors)
 
@@ -106,8 +106,9 @@ def shapes_for(n_units: int) -> Shapes:
     logs = np.log(corrections)
     # The persistent part may be a few jumps in level, as when series follow one another. Then it
     # holds about 1.5 × knee independent values, however many waves it reaches.
-    persistent = (1 - floors * corrections[:count]).mean(axis=0) ** 2
-    noise = 2 * (persistent / np.minimum(1.5 * knees, count) + (1 - persistent) / count)
+    persistent = (1 - floors * corrections[:count]).mean(axis=0)
+    pieces = np.minimum(np.maximum(1.5 * knees, 7), count)
+    noise = 2 * (persistent / pieces + (1 - persistent) / count)
     return Shapes(corrections, logs[:count], logs.sum(axis=0) / 2, noise, prior)
 
 

@@ -1,7 +1,6 @@
 """Rows reduced to weighted sums over a bounded number of units. Sums add across chunks of rows."""
 
 from collections.abc import Callable
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -37,14 +36,6 @@ class UnitSums:
     def means(self) -> Floats:
         return np.einsum("ij->j", self.totals) / self.weights.sum()
 
-    def combined(self, contrasts: Floats) -> "UnitSums":
-        """The sums of linear combinations of the models, one for each column of `contrasts`."""
-        return UnitSums(self.totals @ contrasts, self.weights)
-
-    def merged(self, starts: Ints) -> "UnitSums":
-        """Join each run of units from one start to the next."""
-        return UnitSums(np.add.reduceat(self.totals, starts), np.add.reduceat(self.weights, starts))
-
     def shares(self, means: Floats) -> Floats:
         """Each unit's contribution to the error of each mean: (units, models)."""
         return (self.totals - self.weights[:, None] * means) / self.weights.sum()
@@ -64,10 +55,6 @@ class LossSums:
     @property
     def tables(self) -> list[UnitSums]:
         return [table for table in (self.in_time, self.by_cluster) if table is not None]
-
-    def mapped(self, change: Callable[[UnitSums], UnitSums]) -> "LossSums":
-        in_time, by_cluster = self.in_time, self.by_cluster
-        return LossSums(self.n, in_time and change(in_time), by_cluster and change(by_cluster))
 
     def mapped(self, change: Callable[[UnitSums], UnitSums]) -> "LossSums":
         in_time, by_cluster = self.in_time, self.by_cluster

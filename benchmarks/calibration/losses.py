@@ -1,0 +1,102 @@
+"""Coverage and size of confidence sets from losses, ours beside arch's, as Markdown tables.
+
+Coverage is the share of runs that keep all of m equally good models, at a nominal 90%. Size is the
+mean number kept when the same losses are shifted so that the models get steadily worse.
+"""
+
+import argparse
+import itertools
+import math
+import zlib
+
+import numpy as np
+
+import bestwhere as bw
+from benchmarks.calibration.loss_designs import HELD_OUT, SETTLED_ON
+from bestwhere.parallel import run_each
+
+ALPHA = 0.1
+ROWS = (100, 500, 5000)
+MODELS = (2, 10, 100)
+# The worst model's handicap, in true standard errors of a typical difference.
+WORST_GAP = 8
+# Runs for each number of models. The sizes, which vary less, use the first fifth.
+RUNS = {2: 1000, 10: 1000, 100: 300}
+# arch takes up to seconds a set, so it gets fewer runs and resamples, and its errors are larger.
+ARCH_RUNS = {2: 100, 10: 100, 100: 20}
+ARCH_RESAMPLES = 100
+
+
+def ours(**settings):
+    def kept(losses, options, seed):
+        return len(bw.confidence_set(losses, alpha=ALPHA, rng=seed, **options, **settings).included)
+
+    return kept
+
+
+def arch(losses, options, seed):
+    """Its defaults. It takes no weights, time or clusters, so it gets the rows in their order."""
+    from arch.bootstrap import MCS
+
+    labels = options.get("time", options.get("cluster"))
+    if labels is not None:
+        losses = losses[np.argsort(labels, kind="stable")]
+    found = MCS(losses, ALPHA, reps=ARCH_RESAMPLES, seed=seed)
+    try:
+        with np.errstate(all="ignore"):
+            found.compute()
+    except (IndexError, ValueError):
+        # It fails on some tied 0/1 losses. Such runs are left out.
+        return math.nan
+    return len(found.included)
+
+
+METHODS = {
+    "auto": (ours(), RUNS),
+    "max": (ours(statistic="max"), RUNS),
+    "iid": (ours(resampling="iid"), RUNS),
+    "arch": (arch, ARCH_RUNS),
+}
+
+
+def cell(job):
+    """Coverage and mean size, for one method on one design."""
+    method, name, n, m, scale = job
+    (kept, runs), design = METHODS[method], (SETTLED_ON | HELD_OUT)[name]
+    runs, seed = math.ceil(scale * runs[m]), [zlib.crc32(name.encode()), n, m]
+
+    rng = np.random.default_rng([*seed, 0])
+    pilot = (design(rng, n, m) for _ in range(max(10, 400 // m)))
+    means = [np.average(losses, 0, options.get("weights")) for losses, options in pilot]
+    gaps = np.linspace(0, WORST_GAP * np.sqrt(2 * np.var(means, axis=1, ddof=1).mean()), m)
+
+    rng, equal, shifted = np.random.default_rng([*seed, 1]), [], []
+    for run in range(runs):
+        losses, options = design(rng, n, m)
+        equal.append(kept(losses, options, run))
+        if run < runs / 5:
+            shifted.append(kept(losses + gaps, options, run))
+    equal = np.array(equal, float)
+    return np.mean(equal[~np.isnan(equal)] == m), np.nanmean(shifted)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--methods", nargs="+", choices=METHODS, default=["auto", "arch"])
+    parser.add_argument("--designs", nargs="+", default=[""], help="parts of their names")
+    parser.add_argument("--rows", nargs="+", type=int, default=ROWS)
+    parser.add_argument("--scale", type=float, default=1.0, help="multiplies the number of runs")
+    parser.add_argument("--jobs", type=int, default=1)
+    chosen = parser.parse_args()
+
+    sizes = list(itertools.product(chosen.rows, MODELS))
+    for method in chosen.methods:
+        print(f"\n{method}: coverage in per cent (mean size), for rows × models\n")
+        print("| Design |", " | ".join(f"{n:,} × {m}" for n, m in sizes), "|")
+        print("|---|" + "--:|" * len(sizes))
+        for name in SETTLED_ON if method == "arch" else SETTLED_ON | HELD_OUT:
+            if any(part in name for part in chosen.designs):
+                jobs = [(method, name, n, m, chosen.scale) for n, m in sizes]
+                cells = run_each(cell, jobs, name, n_jobs=chosen.jobs, prefer="processes")
+                shown = (f"{100 * coverage:.0f} ({size:.1f})" for coverage, size in cells)
+                print(f"| {name} |", " | ".join(shown), "|", flush=True)
