@@ -74,7 +74,8 @@ TRUE_FAMILY = (
 )
 # log X is symmetric, so a family and that of its reciprocals are exactly as far from the truth.
 TIED = tuple(
-    replace(whole(f"{pair[0]}; {pair[1]}", pair, stats.lognorm(0.7)), best=pair[0])
+    replace(whole(f"{pair[0]} and {pair[1]} on {label} data", pair, law), best=pair[0])
+    for label, law in (("lognormal", stats.lognorm(0.7)), ("log-logistic", stats.fisk(6)))
     for pair in (("gamma", "invgamma"), ("weibull_min", "invweibull"))
 )
 

@@ -73,7 +73,10 @@ def vuong_test(
     else:
         rivals = pairwise < _HOPELESS
         length = _tree_length(variance, rivals, score) if correlated else None
-        pvalues = _chance_of_lower(statistics, rivals.sum(axis=1), length, n)
+        # Fitting draws each model towards its outliers, so V is too small on the rows fitted.
+        # The allowance was settled by simulating equally wrong families.
+        optimism = np.sqrt(1 + min(n_params.max(), 2) / np.sqrt(n))
+        pvalues = _chance_of_lower(statistics / optimism, rivals.sum(axis=1), length, n)
         pvalues[score >= score.max() - noise] = 1.0
     np.fill_diagonal(pairwise, 0.0)
     return VuongTest(pairwise, statistics, np.minimum(pvalues, 1.0), totals, n)

@@ -140,7 +140,7 @@ def compare_distributions(
         )
         scheme = "parametric" if goodness.is_parametric(sample) else "rows"
         found = replace(found, goodness=tested, bootstrap=scheme, n_resamples=int(n_resamples))
-    cautions = (*_misfit_cautions(found), *notes, *_data_cautions(found, sample), *found.cautions)
+    cautions = (*misfit_cautions(found), *notes, *_data_cautions(found, sample), *found.cautions)
     return replace(found, fixed=dict(fixed or {}), cautions=cautions)
 
 
@@ -281,7 +281,7 @@ def _data_cautions(found: DistributionSet, sample: Sample) -> list[str]:
     return cautions
 
 
-def _misfit_cautions(found: DistributionSet) -> list[str]:
+def misfit_cautions(found: DistributionSet) -> list[str]:
     poor = [name for name in found.included if found.goodness[name].poor]
     if found.all_poor:
         closest = min(found.goodness[name].distance for name in poor)

@@ -11,7 +11,7 @@ import numpy as np
 from bestwhere.arrays import Bools, Floats, Seed
 from bestwhere.confidence.vuong import RULES
 from bestwhere.distributions.sample import Sample, read_sample
-from bestwhere.distributions.selection import abrupt_floor, fit_each, select
+from bestwhere.distributions.selection import abrupt_floor, fit_each, misfit_cautions, select
 from bestwhere.distributions.selection_candidates import (
     Candidate,
     check_one_kind,
@@ -266,5 +266,6 @@ def _cautions(result: Splice) -> list[str]:
                 f"The piece {where} holds {share:.3g} of the data but gets a weight of "
                 f'{weight:.3g}, which distorts its quantiles. `criterion="kl"` avoids that.'
             )
-        cautions += [f"On the piece {where}: {caution}" for caution in piece.cautions]
+        local = (*(() if piece.all_poor else misfit_cautions(piece)), *piece.cautions)
+        cautions += [f"On the piece {where}: {caution}" for caution in local]
     return cautions
