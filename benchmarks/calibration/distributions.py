@@ -169,7 +169,7 @@ def main():
         "Percent of splices keeping the true family on both pieces (mean members)",
         ["Cut", "200", "2,000"],
         (
-            [str(cuts), *(cell(*spliced(n, runs // 4, cuts)) for n in (200, 2000))]
+            [str(cuts), *(cell(*spliced(n, max(runs // 4, 1), cuts)) for n in (200, 2000))]
             for cuts in (2.0, "auto")
         ),
     )
@@ -181,7 +181,7 @@ def main():
             [
                 label,
                 f"{100 * called_poor(family, draw, 100, runs):.1f}",
-                f"{100 * called_poor(family, draw, 100, runs // 2, **bootstrap):.1f}",
+                f"{100 * called_poor(family, draw, 100, max(runs // 2, 1), **bootstrap):.1f}",
             ]
             for label, family, draw in MISFIT
         ),

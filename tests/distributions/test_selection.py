@@ -51,7 +51,7 @@ def test_a_region_is_scored_as_the_formulas_say(x, score):
             loglik[name] = law.logpdf(x[x >= 3]) - law.logsf(3)
         else:
             loglik[name] = np.where(x >= 3, law.logpdf(x), law.logcdf(3))
-    assert_same(found, bw.vuong_set(loglik))
+    assert_same(found, bw.vuong_set(loglik, n_params=2))
 
 
 @pytest.mark.parametrize("unit", [1e-9, 1e9])

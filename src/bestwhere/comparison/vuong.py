@@ -35,7 +35,7 @@ def vuong_set(
         Each model's log density, or each model's log probability, on each row: pandas, Polars,
         Arrow, a dictionary of columns, or an array, whose models are named by position.
     n_params : int, sequence of int or mapping of name to int, default 0
-        How many parameters each model estimated from these rows. Only differences matter.
+        How many parameters each model estimated from these rows; 0 for held-out rows.
     rule : {"stable", "paper"}, default "stable"
         "paper" is the rule of Payandeh Najafabadi, Barmalzan and Aghaei. It often rules out a
         true model that contains or overlaps a rival; "stable" does not.

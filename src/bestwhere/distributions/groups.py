@@ -130,8 +130,10 @@ class Grouped(Result):
         groups = zip(self.entries, written, strict=True)
         return {
             "by": list(self.by),
-            "groups": [{"group": _plain(label), **each} for label, each in groups],
-            "failures": [{"group": _plain(k), "error": why} for k, why in self.failures.items()],
+            "groups": [{"group": _plain_label(label), **each} for label, each in groups],
+            "failures": [
+                {"group": _plain_label(k), "error": why} for k, why in self.failures.items()
+            ],
         }
 
     @classmethod
@@ -254,7 +256,7 @@ def _with_table_rows(message: str, positions: Ints) -> str:
     return re.sub(r"\b([Rr]ow) (\d+)", renumbered, message)
 
 
-def _plain(label: Label) -> list[Any]:
+def _plain_label(label: Label) -> list[Any]:
     def is_plain(value: Any) -> bool:
         finite = isinstance(value, float) and np.isfinite(value)
         return finite or value is None or isinstance(value, str | int)
