@@ -1,7 +1,6 @@
 """A summary as terminal text."""
 
 import io
-import re
 
 from rich import box
 from rich.console import Console
@@ -9,13 +8,12 @@ from rich.table import Table
 from rich.text import Text
 
 from bestwhere.report.summary import Grid, Summary
-
-_CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
+from bestwhere.report.text import visible
 
 
 def plain(text: str, style: str = "") -> Text:
     """Text that can neither be read as markup nor steer the terminal."""
-    return Text(_CONTROLS.sub(lambda match: ascii(match[0])[1:-1], text), style=style)
+    return Text(visible(text), style=style)
 
 
 def print_summary(summary: Summary, console: Console) -> None:

@@ -1,0 +1,117 @@
+"""What a view hands back, and the colours and symbols that all views use."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
+from numbers import Integral
+from typing import Any, TypeAlias
+
+import matplotlib as mpl
+from matplotlib.artist import Artist
+from matplotlib.axis import Axis
+from matplotlib.colors import to_rgb
+from matplotlib.font_manager import fontManager
+from matplotlib.lines import Line2D
+from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullFormatter
+
+from bestwhere.errors import InputError
+
+Key: TypeAlias = list[tuple[Artist, str]]
+Tour: TypeAlias = list[tuple[str, dict[str, Any]]]
+
+# The palette of Okabe and Ito, without its yellow, which fades on white.
+COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#444444")
+BLUE, RED = COLOURS[:2]
+GREY, PALE, FAINT = "#6B7280", "#C9CED6", "#EEF0F3"
+# The counts of colours, markers and dashes share no factor, so that pairs do not soon recur.
+_MARKERS = "osD^vPX<>ph"
+_DASHES = ("-", (0, (5, 1.5)), (0, (1, 1.2)), (0, (5, 1.5, 1, 1.5)), (0, (2.5, 2.5)))
+# Matplotlib's own font lacks the scripts of East and South Asia.
+_WIDE_FONTS = (
+    *("Noto Sans CJK JP", "Noto Sans CJK SC", "Noto Sans Devanagari", "Noto Sans Thai"),
+    *("Arial Unicode MS", "Hiragino Sans", "Microsoft YaHei", "Malgun Gothic", "Nirmala UI"),
+)
+
+
+@dataclass(frozen=True)
+class Drawing:
+    """The words and the room that a view needs around its axes. Every string is plain text."""
+
+    title: str
+    # How to read the picture, and what it leaves out.
+    note: str
+    # What it shows, for someone who cannot see it.
+    alt: str
+    key: Sequence[tuple[Artist, str]] = ()
+    # Of the axes alone, in inches.
+    height: float = 2.8
+    least_width: float = 2.4
+    most_width: float = 12.0
+
+
+def colour(rank: int) -> str:
+    return COLOURS[rank % len(COLOURS)]
+
+
+def marker(rank: int) -> str:
+    return _MARKERS[rank % len(_MARKERS)]
+
+
+def line(rank: int) -> dict[str, Any]:
+    return {"color": colour(rank), "linestyle": _DASHES[rank % len(_DASHES)], "linewidth": 1.8}
+
+
+def tint(shade: str, strength: float) -> tuple[float, float, float]:
+    red, green, blue = (1 - strength * (1 - part) for part in to_rgb(shade))
+    return red, green, blue
+
+
+def symbol(**style: Any) -> Line2D:
+    """A marker for the key."""
+    return Line2D([], [], linestyle="none", **style)
+
+
+def literal() -> dict[str, Any]:
+    """Text properties under which a name is drawn as it is written."""
+    families = [*mpl.rcParams["font.family"], *_installed_wide_fonts()]
+    return {"parse_math": False, "usetex": False, "fontfamily": families}
+
+
+def name_ticks(axis: Axis, places: Any, names: Sequence[str], **style: Any) -> None:
+    axis.set_ticks(places, names, **literal(), **style)
+    axis.set_tick_params(length=0)
+
+
+def number_axis(axis: Axis, title: str, log: bool = False) -> None:
+    """Call once the limits are set."""
+    axis.set_label_text(title, **literal())
+    axis.grid(True, color=PALE, alpha=0.45, linewidth=0.7)
+    if not log:
+        axis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
+        return
+    low, high = axis.get_view_interval()
+    # Within a factor of ten there may be no power of ten to mark.
+    steps = (1.0, 2.0, 5.0) if high < 300 * low else (1.0,)
+    axis.set_major_locator(MaxNLocator(5) if high < 8 * low else LogLocator(subs=steps, numticks=7))
+    axis.set_major_formatter(FuncFormatter(_log_tick))
+    axis.set_minor_formatter(NullFormatter())
+
+
+def check_most(most: object) -> None:
+    if not isinstance(most, Integral) or int(most) < 1:
+        raise InputError(f"`most=` must be a whole number from 1 up, not {most!r}.")
+
+
+def sentences(*parts: object) -> str:
+    """The parts that are not empty or false."""
+    return " ".join(str(part) for part in parts if part)
+
+
+def _log_tick(value: float, _: object) -> str:
+    return f"{value:,.10g}" if 1e-4 <= value < 1e6 else f"{value:.6g}".replace("e+0", "e")
+
+
+@cache
+def _installed_wide_fonts() -> list[str]:
+    installed = {font.name for font in fontManager.ttflist}
+    return [name for name in _WIDE_FONTS if name in installed]
