@@ -243,7 +243,8 @@ def test_chunks_that_are_all_dropped_or_weightless_are_counted(backtest, assert_
     streamed, whole = bw.compare(table.lazy(), **options, **STREAM), bw.compare(table, **options)
     assert_same(streamed.overall, whole.overall)
     assert streamed.cautions[0] == whole.cautions[0]
-    assert streamed.gain.n == pytest.approx(whole.gain.n, rel=0.05)
+    # The last third of the rows that remain, not of those in the table.
+    assert streamed.gain.n == pytest.approx(14_900 / 3, rel=0.05)
 
 
 def test_equal_models_give_one_region(backtest):

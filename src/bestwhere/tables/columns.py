@@ -106,11 +106,17 @@ def codes_among(series: "pl.Series", levels: "pl.Series", *, missing: int) -> In
 
     if series.null_count() == len(series):
         return np.full(len(series), missing, dtype=np.int32)
+    if isinstance(series.dtype, pl.Categorical) and not series.has_nulls():
+        # Looking up each category is faster than each row, unless other columns have added many.
+        known = series.dtype.categories.to_series()
+        if 4 * len(known) < len(series):
+            return codes_among(known, levels, missing=missing).take(series.to_physical().to_numpy())
     if is_text(series):
         places = series.cast(pl.Enum(levels), strict=False).to_physical()
     else:
         places = series.replace_strict(levels, np.arange(len(levels)), default=None)
-    codes = places.cast(pl.Int32).fill_null(len(levels)).to_numpy()
+    places = places.cast(pl.Int32)
+    codes = (places.fill_null(len(levels)) if places.has_nulls() else places).to_numpy()
     return np.where(series.is_null().to_numpy(), missing, codes) if series.has_nulls() else codes
 
 

@@ -5,9 +5,9 @@ import glob
 import itertools
 import os
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
@@ -22,6 +22,8 @@ from bestwhere.tables.cells import Conventions, interpret
 from bestwhere.tables.partitioned import (
     Chunk,
     Partitioned,
+    R,
+    Work,
     at_least,
     chunk_rows,
     join_chunks,
@@ -33,6 +35,8 @@ from bestwhere.tables.workers import Workers
 _SUFFIXES = (".parquet", ".parq", ".pq")
 # Passing over one of these in a folder could leave out rows.
 _OTHER_TABLES = (".csv", ".tsv", ".xlsx", ".arrow", ".feather", ".jsonl", ".ndjson", ".gz", ".orc")
+# Reading through a buffer keeps memory bounded however large a row group is.
+_READING = {"pre_buffer": False, "buffer_size": 1 << 16, "page_checksum_verification": True}
 _NO_VALUE = "__HIVE_DEFAULT_PARTITION__"
 # pandas saves its unnamed index under such a name, but only if it is not a plain range.
 _UNNAMED_INDEX = re.compile(r"__(index_level_\d+|null_dask_index)__")
@@ -102,6 +106,12 @@ class ParquetFiles(Partitioned):
                 position += size
         return pieces
 
+    def reduce(
+        self, work: Work[R], merge: Callable[[R, R], R], columns: Sequence[str], doing: str
+    ) -> R:
+        pieces = [replace(piece, as_codes=True) for piece in self.pieces(columns)]
+        return self.workers.reduce(work, merge, pieces, doing)
+
     def collect(self, columns: Sequence[str]) -> pl.DataFrame:
         return pl.concat(self.workers.each(join_chunks, self.pieces(columns)))
 
@@ -138,6 +148,8 @@ class _Piece:
     start: int
     parts: list[tuple[_File, list[int]]]
     schema: Mapping[str, pl.DataType]
+    # Whether text that is stored as codes may stay so, which is faster to read and to look up.
+    as_codes: bool = False
 
     def __iter__(self) -> Iterator[Chunk]:
         size = chunk_rows(len(self.schema))
@@ -153,18 +165,42 @@ class _Piece:
                 start += frame.height
 
     def _read(self, file: _File, groups: list[int], size: int) -> Iterator[pl.DataFrame]:
-        # Reading through a buffer keeps memory bounded however large a row group is.
-        options = {"pre_buffer": False, "buffer_size": 1 << 16, "page_checksum_verification": True}
-        with _reading(file.title), pq.ParquetFile(file.path, **options) as opened:
-            present = set(opened.schema_arrow.names)
+        with _reading(file.title):
+            footer = pq.read_metadata(file.path)
+            coded = self._coded(footer.row_group(groups[0])) if self.as_codes else []
+            present = set(footer.schema.to_arrow_schema().names)
             stored = [name for name in self.schema if name in present]
-            for batch in opened.iter_batches(size, groups, stored, use_threads=False):
-                found = {column.name: column for column in pl.DataFrame(batch)}
-                for name in self.schema.keys() - present:
-                    found[name] = pl.Series(name, [file.keys[name]]).new_from_index(0, len(batch))
-                yield pl.DataFrame(
-                    [_as_type(found[name], dtype) for name, dtype in self.schema.items()]
-                )
+            opened = pq.ParquetFile(file.path, metadata=footer, read_dictionary=coded, **_READING)
+            with opened:
+                for group in groups:
+                    # Batches of one length, so that no short one is left to be joined to the next.
+                    n_batches = -(-file.groups[group] // size)
+                    length = -(-file.groups[group] // n_batches)
+                    for batch in opened.iter_batches(length, [group], stored, use_threads=False):
+                        yield self._completed(pl.DataFrame(batch), len(batch), file, coded)
+
+    def _completed(
+        self, stored: pl.DataFrame, n_rows: int, file: _File, coded: list[str]
+    ) -> pl.DataFrame:
+        found = {column.name: column for column in stored}
+        for name in self.schema.keys() - found.keys():
+            found[name] = pl.Series(name, [file.keys[name]]).new_from_index(0, n_rows)
+        return pl.DataFrame(
+            [
+                found[name] if name in coded else _as_type(found[name], dtype)
+                for name, dtype in self.schema.items()
+            ]
+        )
+
+    def _coded(self, group: Any) -> list[str]:
+        """Text that takes under three bytes a row has few distinct values."""
+        return [
+            column.path_in_schema
+            for column in map(group.column, range(group.num_columns))
+            if self.schema.get(column.path_in_schema) == pl.String
+            and column.physical_type == "BYTE_ARRAY"
+            and column.total_uncompressed_size < 3 * group.num_rows
+        ]
 
 
 def _as_type(column: pl.Series, dtype: pl.DataType) -> pl.Series:

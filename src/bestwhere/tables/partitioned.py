@@ -21,6 +21,7 @@ R = TypeVar("R")
 
 # A chunk is scored at once, and is best kept in the processor's cache. A piece is one task.
 _CHUNK_CELLS = 1 << 21
+_PIECE_CELLS = 1 << 24
 _MOST_CHUNK_ROWS = 1 << 16
 _CHUNKS_IN_PIECE = 16
 
@@ -39,9 +40,7 @@ def chunk_rows(n_columns: int) -> int:
 
 
 def piece_rows(n_columns: int) -> int:
-    return max(
-        4096, _CHUNKS_IN_PIECE * min(_MOST_CHUNK_ROWS, _CHUNK_CELLS // 2 // max(n_columns, 1))
-    )
+    return max(4096, min(_CHUNKS_IN_PIECE * _MOST_CHUNK_ROWS, _PIECE_CELLS // max(n_columns, 1)))
 
 
 def join_chunks(chunks: Iterable[Chunk]) -> pl.DataFrame:
@@ -99,7 +98,7 @@ class Partitioned(ABC):
     def reduce(
         self, work: Work[R], merge: Callable[[R, R], R], columns: Sequence[str], doing: str
     ) -> R:
-        """One pass over the rows. `merge` may change its first argument."""
+        """One pass, in which text may come as categories. `merge` may change its first argument."""
         return self.workers.reduce(work, merge, self.pieces(columns), doing)
 
     def map_chunks(

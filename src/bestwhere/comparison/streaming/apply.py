@@ -177,7 +177,8 @@ class Extension:
             parts = Path(scratch, "parts")
             parts.mkdir()
             write = partial(self._write_part, parts)
-            totals = source.reduce(write, _Totals.merge, source.names, "Writing rows")
+            pieces = source.pieces(source.names)
+            totals = source.workers.reduce(write, _Totals.merge, pieces, "Writing rows")
             parts.replace(target)
         return totals.finish(0)
 

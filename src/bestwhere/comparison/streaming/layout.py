@@ -36,13 +36,13 @@ class Ruler:
         return cls(role, levels.gather_every(-(-len(levels) // _MOST_MARKS)))
 
     def ranks(self, values: pl.Series) -> Ints:
-        values = as_labels(values)
+        values = values if values.dtype == pl.Categorical else as_labels(values)
         if values.has_nulls():
             read_design(len(values), **{self.role: values})
         if values.is_empty():
             return np.zeros(0, dtype=np.intp)
         if is_text(values):
-            levels = values.unique()
+            levels = as_labels(values.unique())
             if self.role == "time":
                 # Text times must all be laid out as the sample's are.
                 read_design(len(levels) + 1, time=pl.concat([self.marks.head(1), levels]))

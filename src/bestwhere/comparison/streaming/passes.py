@@ -54,11 +54,12 @@ class Passes:
         *,
         is_split: bool,
     ) -> None:
-        self._source, self._scorer, self._sampler, self.schema = source, scorer, sampler, schema
-        self._checksum = _checksum(sample, sampler)
+        self._source, self._scorer, self.schema = source, scorer, schema
         n_times, n_clusters = (len(r.marks) if r else 0 for r in (scorer.time, scorer.cluster))
         by_position = not (n_times or n_clusters)
-        self._order_matters = by_position and is_split
+        # If rows are held out by position, one that moved could teach the map and also judge it.
+        self._sampler = sampler if by_position and is_split else None
+        self._checksum = _checksum(sample, self._sampler)
         # How many ranks there are of each kind in `Rows.ranks`.
         self.counts = (source.n_rows if by_position else n_times, n_clusters)
         self.n_models = len(scorer.request.models)
@@ -77,9 +78,8 @@ class Passes:
         fewest = 16 * max([n_groups, *(len(feature.categories) for feature in features)])
         work = partial(_fill, self._scorer, self._sampler, start, fill, fewest)
         filled = self._source.reduce(work, _Filled.merge, list(map(str, columns)), doing)
-        # Rows are held out by position, so one that moved could teach the map and also judge it.
         moved = abs(filled.checksum[0] - self._checksum[0]) > 1e-9 * self._checksum[1]
-        if filled.dropped.n_rows != self._source.n_rows or (moved and self._order_matters):
+        if filled.dropped.n_rows != self._source.n_rows or moved:
             raise changed_rows()
         self.dropped = filled.dropped
         return filled.tallies
@@ -103,7 +103,12 @@ class Passes:
 
 
 def _fill(
-    scorer: Scorer, sampler: Sampler, start: Start, fill: Fill, fewest: int, chunks: Iterable[Chunk]
+    scorer: Scorer,
+    sampler: Sampler | None,
+    start: Start,
+    fill: Fill,
+    fewest: int,
+    chunks: Iterable[Chunk],
 ) -> _Filled:
     filled = _Filled(start(), Dropped(0, 0, np.array(False)), np.zeros(2))
     for first, frame in at_least(fewest, chunks):
@@ -119,8 +124,10 @@ def _fill(
     return filled
 
 
-def _checksum(rows: Rows, sampler: Sampler) -> Floats:
+def _checksum(rows: Rows, sampler: Sampler | None) -> Floats:
     """A sum over the sampled positions that changes if other rows take them, and its scale."""
+    if sampler is None:
+        return np.zeros(2)
     sampled = sampler.between(int(rows.positions[0]), int(rows.positions[-1]) + 1)
     places = np.searchsorted(rows.positions, sampled)
     places = places[rows.positions[places] == sampled]

@@ -66,14 +66,16 @@ def _survey(request: Request, sampler: Sampler, chunks: Iterable[Chunk]) -> Surv
     n_rows, sample, groups, labels = 0, [], [], []
     for start, frame in chunks:
         n_rows += frame.height
-        sample.append(_copied(frame[sampler.between(start, start + frame.height) - start]))
+        sample.append(frame[sampler.between(start, start + frame.height) - start])
+        if pl.String in frame.dtypes:
+            sample[-1] = _copied(sample[-1])
         if request.by:
             groups.append(_spans(request, start, frame))
         if has_labels:
             labels.append(as_labels(frame[str(request.actual)]).unique().to_frame())
     return Survey(
         n_rows,
-        [pl.concat(sample, how="vertical_relaxed", rechunk=True)],
+        [_copied(pl.concat(sample, how="vertical_relaxed", rechunk=True))],
         _one_row_a_group(groups) if groups else None,
         _distinct(labels) if labels else None,
     )
@@ -81,16 +83,20 @@ def _survey(request: Request, sampler: Sampler, chunks: Iterable[Chunk]) -> Surv
 
 def _copied(frame: pl.DataFrame) -> pl.DataFrame:
     """Gathered text still points into the whole chunk's, and would keep all of that in memory."""
-    return frame.with_columns(pl.selectors.string() + "")
+    return frame.with_columns(pl.selectors.string(include_categorical=True).cast(pl.String) + "")
 
 
 def _spans(request: Request, start: int, frame: pl.DataFrame) -> pl.DataFrame:
-    columns = {f"key {k}": as_labels(frame[str(name)]) for k, name in enumerate(request.by)}
+    columns = {f"key {k}": _as_key(frame[str(name)]) for k, name in enumerate(request.by)}
     along = {"time": request.time, "cluster": request.cluster}
     values = {what: as_labels(frame[str(name)]) for what, name in along.items() if name is not None}
     values = values or {"time": pl.Series(np.arange(start, start + frame.height))}
     ends = {f"{end} {what}": own for what, own in values.items() for end in ("first", "last")}
     return pl.DataFrame(columns | ends)
+
+
+def _as_key(column: pl.Series) -> pl.Series:
+    return column if column.dtype == pl.Categorical else as_labels(column)
 
 
 def _one_row_a_group(frames: list[pl.DataFrame]) -> pl.DataFrame:
