@@ -8,6 +8,8 @@ from scipy import stats
 
 import bestwhere as bw
 from benchmarks.calibration import distributions as calibration
+from bestwhere.distributions.families.foreign import OwnFamily
+from bestwhere.report.summary import summarise
 
 THREE = ["lognorm", "gamma", "weibull_min"]
 
@@ -120,6 +122,18 @@ def test_a_family_that_raises_does_not_stop_the_rest(x):
     assert list(found.set_aside) == ["broken"]
 
 
+def test_a_users_own_family_competes_even_without_a_distribution_function(x):
+    def logpdf(v, mu, s):
+        return -(((np.log(v) - mu) / s) ** 2) / 2 - np.log(v * s * np.sqrt(2 * np.pi))
+
+    own = OwnFamily("mine", logpdf, {"mu": 0, "s": 1}, bounds={"s": (0, None)}, support=(0, np.inf))
+    found = bw.compare_distributions(x, [own, "expon"], goodness_of_fit=True, n_resamples=19)
+    assert found.included == ["mine"]
+    assert found.fits["mine"].loglik == pytest.approx(bw.fit(x, "lognorm").loglik)
+    assert found.to_dict()["goodness"]["mine"] == {"distance": None, "pvalue": None, "poor": False}
+    assert repr(found).startswith("mine fits best")
+
+
 def test_families_keep_the_names_they_were_given(x):
     found = bw.compare_distributions(x, ["lognormal", "Weibull", stats.gamma])
     assert set(found.pvalues) == {"lognormal", "Weibull", "gamma"}
@@ -202,8 +216,6 @@ def test_a_saved_set_gives_the_same_answers_and_holds_no_row(x, options, tmp_pat
 
 
 def test_the_summary_opens_with_the_answer_and_its_call_repeats_the_result(x):
-    from bestwhere.report.summary import summarise
-
     found = bw.compare_distributions(x, THREE, region=(1, None), fixed={"s": 0.6}, alpha=0.1)
     summary = summarise(found)
     assert summary.answer.startswith("lognorm") and "99% of values from 1 up" in summary.answer

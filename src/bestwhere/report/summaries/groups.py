@@ -5,7 +5,7 @@ from itertools import islice
 
 from bestwhere.distributions.groups import Entry, Grouped, label_text
 from bestwhere.distributions.selection_result import USUAL_LEVELS, DistributionSet
-from bestwhere.report.summaries.selection import RANGE_NOTE
+from bestwhere.report.summaries.selection import RANGE_NOTE, population
 from bestwhere.report.summary import Grid, Summary, level, number, spoken
 from bestwhere.report.summary import summarise as summarise_one
 
@@ -16,8 +16,10 @@ def summarise(result: Grouped) -> Summary:
     entries, by = list(result.entries.values()), ", ".join(result.by)
     shown = islice(result.entries.items(), _MOST_ROWS)
     rows = [(label_text(label), *_cells(entry)) for label, entry in shown]
-    alpha = entries[0].result.alpha
-    note = f"Each set holds at {level(alpha)} for its own group, not for all at once."
+    one = entries[0].result
+    note = f"Each set holds at {level(one.alpha)} for its own group, not for all at once."
+    if isinstance(one, DistributionSet) and population(one) != "values":
+        note += f" Quantiles are of {population(one)}."
     grids = [
         Grid(
             "Groups",
@@ -31,7 +33,7 @@ def summarise(result: Grouped) -> Summary:
         failed = [(label_text(k), why) for k, why in islice(result.failures.items(), _MOST_ROWS)]
         note = f"Rows of data are counted from 0.{_hidden(len(result.failures))}"
         grids.append(Grid("Groups not analysed", (by, "Reason"), tuple(failed), "ll", note))
-    first = summarise_one(entries[0].result)
+    first = summarise_one(one)
     return Summary(
         title=f"{first.title}, by {by}",
         answer=_answer(entries, len(result.failures)),
@@ -50,8 +52,8 @@ def _answer(entries: list[Entry], failed: int) -> str:
     if kept and total > 1:
         most = max(kept.values())
         names = spoken([name for name, count in kept.items() if count == most], 4)
-        where = "any group" if most == total else f"{most:,} of them"
-        answer += f" {names} cannot be ruled out in {where}."
+        where = "every group" if most == total else f"{most:,} of them"
+        answer += f" {names} could be best in {where}."
     if poor := sum(entry.poor for entry in entries):
         answer += f" In {poor:,}, nothing on the list fits well."
     return answer + f" {failed:,} more could not be analysed." * (failed > 0)

@@ -16,10 +16,7 @@ RANGE_NOTE = (
 
 
 def summarise(result: DistributionSet) -> Summary:
-    fit = result.fits[result.best]
-    whose = "values" if fit.bias is None else "the population's values"
-    if fit.score == "conditional":
-        whose += _where(fit)
+    fit, whose = result.fits[result.best], population(result)
     if result.all_poor:
         answer = (
             f"None of these families describes the data well. {result.best} ranks first, but do "
@@ -44,6 +41,13 @@ def summarise(result: DistributionSet) -> Summary:
         method=(vuong_set.method(result.rule, result.alpha), goodness_method(result), RANGE_NOTE),
         call=_call(result),
     )
+
+
+def population(result: DistributionSet) -> str:
+    """What the quantiles are quantiles of."""
+    fit = result.fits[result.best]
+    whose = "values" if fit.bias is None else "the population's values"
+    return whose + _where(fit) if fit.score == "conditional" else whose
 
 
 def quantile_sentence(found: Range, whose: str) -> str:
