@@ -63,8 +63,9 @@ def arguments(entry, x, unit):
     if entry["kind"] == "frequency_weights":
         values, counts = np.unique(x, return_counts=True)
         return values * unit, {"counts": counts}
-    options = {"length_biased": {"bias": "length"}, "real_weights": {"weights": 1 / x}}
-    return x * unit, options.get(entry["kind"], {})
+    if entry["kind"] == "real_weights":
+        return x * unit, {"weights": 1 / x}
+    return x * unit, {"bias": "length"} if entry["kind"] == "length_biased" else {}
 
 
 def disagreements(entry, x, unit):
@@ -77,12 +78,15 @@ def disagreements(entry, x, unit):
     interior = entry["status"] == "interior"
     if fit.status != ("converged" if interior else "no interior maximum"):
         yield "status", fit.status
+    # survreg's robust errors leave the weights out of the middle of the sandwich. Ours are
+    # checked against the formula and by simulation in test_fit_options.py.
+    errors = entry["kind"] != "real_weights" and entry["se"]
     for theirs, (ours, convert, slope) in parameters.items() if interior else ():
         size = unit if ours in ("loc", "scale") else 1
         value, error = fit.params[ours] / size, fit.stderr[ours] / size
         if convert(value) != pytest.approx(entry["params"][theirs], rel=5e-5):
             yield theirs, convert(value), entry["params"][theirs]
-        if entry["se"] and error * slope(value) != pytest.approx(entry["se"][theirs], rel=2e-4):
+        if errors and error * slope(value) != pytest.approx(entry["se"][theirs], rel=2e-4):
             yield f"se of {theirs}", error * slope(value), entry["se"][theirs]
 
 

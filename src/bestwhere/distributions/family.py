@@ -76,7 +76,7 @@ class Family:
         return log1mexp(self.logsf(x, theta))
 
     def inverse(self, logp: Any, theta: Theta, upper: bool) -> Any:
-        """The x whose upper or lower tail has log probability `logp`; NaN if there is no formula."""
+        """The x whose upper or lower tail has log probability `logp`; NaN without a formula."""
         return np.full(np.broadcast(logp, *theta).shape, np.nan)
 
     def ends(self, theta: Theta) -> tuple[Any, Any]:
@@ -108,8 +108,8 @@ class Family:
         """
         return None
 
-    def edge(self, theta: Theta) -> str:
-        """What the family has turned into, if `theta` lies on the edge of its range."""
+    def edge(self, theta: Theta, origin: Theta) -> str:
+        """What the family has turned into, if moving from `origin` has reached an edge."""
         return ""
 
     def leaving(self, theta: Theta) -> bool:

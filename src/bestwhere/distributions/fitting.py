@@ -116,9 +116,7 @@ def fit_rows(
             # From SciPy's or a user's formulas. One family's failure must not stop the others.
             raise SetAside(family.name, f"its formulas failed ({error})") from error
         if not np.isfinite(loglik):
-            raise SetAside(
-                family.name, "no parameter values were found that make the data possible"
-            )
+            raise SetAside(family.name, search.IMPOSSIBLE)
         return _result(optimum, sample, held, loglik, alpha, cautions), rows
 
 
@@ -127,29 +125,25 @@ def row_loglik(fitted: Fit, sample: Sample) -> Floats:
     law = fitted.untruncated
     with np.errstate(all="ignore"):
         floor = float(law.family.ends(law.theta)[0])
-        return Likelihood.of(sample, law.family, floor, compress=False).rows(law.family, law.theta)
+        return Likelihood.for_rows(sample, law.family, floor).rows(law.family, law.theta)
 
 
 def _on_every_row(optimum: Optimum, sample: Sample) -> tuple[Optimum, Floats, float]:
     """Score every row, and go on searching if the compressed sample was not faithful."""
 
     def scored(optimum: Optimum) -> tuple[Floats, float]:
-        chart = optimum.attained.chart
-        every = Likelihood.of(
-            sample,
-            chart.family,
-            chart.floor,
-            compress=sample.lower is None or not (sample.bias or sample.focus),
-        )
-        rows = every.rows(chart.family, optimum.attained.theta)
+        chart, theta = optimum.attained.chart, optimum.attained.theta
+        rows = Likelihood.for_rows(sample, chart.family, chart.floor).rows(chart.family, theta)
         return rows, float(rows.sum() if sample.frequency is None else rows @ sample.frequency)
 
     rows, loglik = scored(optimum)
-    chart = optimum.chart
-    short = Likelihood.of(sample, chart.family, chart.floor, chart.family.smooth)
-    # An error e in the total moves the maximum by about e²/n.
+    family = optimum.chart.family
+    short = Likelihood.of(sample, family, optimum.chart.floor, compress=True)
+    if not short.compressed or optimum.status != search.CONVERGED or optimum.exact:
+        return optimum, rows, loglik
+    # An error e in the total moves the maximum by about e²/n, unless there is a kink.
     error = loglik - short.constant - short.total * optimum.value
-    if short.compressed and optimum.status == search.CONVERGED and error**2 > 1e-8 * short.total:
+    if error**2 > 1e-8 * short.total or not family.smooth:
         optimum = search.polished(optimum, sample)
         rows, loglik = scored(optimum)
     return optimum, rows, loglik
@@ -160,7 +154,7 @@ def _without_collapse(
 ) -> tuple[Optimum, tuple[str, ...]]:
     """The optimum, unless it is a spike on one value, where a density is unbounded."""
     optimum = search.maximise(family, sample, held)
-    if (spike := _spike(optimum, sample)) is None:
+    if (spike := optimum.spike) is None:
         return optimum, ()
     values = sample.values
     repeats = np.unique(sample.x[sample.scored], return_counts=True)[1]
@@ -168,7 +162,7 @@ def _without_collapse(
     if rounded and "scale" in family.parameters and "scale" not in held:
         scale = np.median(np.diff(values.x)) / 2
         optimum = search.maximise(family, sample, held | {"scale": scale})
-        if _spike(optimum, sample) is None:
+        if optimum.spike is None:
             caution = (
                 f"The likelihood of {family.name} grows without bound as it narrows onto the tied "
                 f"value {spike:g}, so its scale was held at half the rounding step. For a proper "
@@ -182,23 +176,6 @@ def _without_collapse(
     )
 
 
-def _spike(optimum: Optimum, sample: Sample) -> float | None:
-    """A value at which the density promises far more than all the probability there is."""
-    family, x = optimum.chart.family, sample.values.x
-    if sample.lower is not None:
-        x = np.unique(sample.x[sample.scored & (sample.lower == sample.upper)])
-    if optimum.status == search.CONVERGED or optimum.limit or family.discrete or not x.size:
-        return None
-    if optimum.tends_to and optimum.status == search.NO_MAXIMUM:
-        return None
-    gaps = np.diff(x, prepend=-np.inf, append=np.inf)
-    nearest = np.minimum(gaps[:-1], gaps[1:]) if x.size > 1 else sample.values.sd
-    theta = optimum.theta
-    density = family.logpdf(x, theta) - family.log_between(*sample.truncation, theta)
-    promised = np.nan_to_num(density + np.log(nearest), nan=-np.inf)
-    return float(x[promised.argmax()]) if promised.max() > np.log(20) else None
-
-
 def _result(
     optimum: Optimum,
     sample: Sample,
@@ -210,7 +187,7 @@ def _result(
     family, theta = optimum.chart.family, optimum.theta
     law = Parametric(optimum.attained.chart.family, optimum.attained.theta)
     if optimum.limit is not None:
-        theta = family.near(theta, law.params)
+        theta = law.theta if law.family is family else family.near(theta, law.params)
     params = {name: float(value) for name, value in family.to_params(theta).items()}
     params |= {name: float(value) for name, value in held.items()}
     if held.get("loc") == 0:

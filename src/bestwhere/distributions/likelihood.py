@@ -23,6 +23,8 @@ from bestwhere.distributions.values import Values
 
 # Numbers evaluated at once: few enough to stay in the processor's cache.
 _BLOCK = 16_000
+# The log of the least share of a tail that a difference of two tails can resolve.
+_SLIVER = -19.0
 _ANCHORS = np.concatenate([[0, 0.003, 0.01], np.linspace(0.03, 0.97, 20), [0.99, 0.997, 1]])
 
 
@@ -70,6 +72,12 @@ class Likelihood:
         if key not in sample.shared:
             sample.shared[key] = cls(sample, *key)
         return sample.shared[key]
+
+    @classmethod
+    def for_rows(cls, sample: Sample, family: Family, floor: float) -> "Likelihood":
+        """One whose `rows` are exact. Compression matters only to the cells' edges."""
+        tabulated = sample.bias is not None or sample.focus is not None
+        return cls.of(sample, family, floor, compress=sample.lower is None or not tabulated)
 
     def _terms(self, compress: bool) -> Iterator[_Term]:
         sample = self.sample
@@ -159,6 +167,8 @@ class Likelihood:
     def mean(self, family: Family, theta: Theta, k: int) -> Floats:
         """The average score at k values of theta, given as columns; −∞ where one is impossible."""
         whole, missed, between = self._normalisers(family, theta)
+        if np.ndim(whole) and not whole.min() > _SLIVER:
+            whole = np.where(self._resolved(family, theta, whole), whole, np.nan)
         shift = self.outside * missed - self.inside * whole
         total = np.zeros(k) + (shift.ravel() if np.ndim(shift) else shift)
         for term in self.terms:
@@ -169,6 +179,14 @@ class Likelihood:
                 logs = family.logpdf(block.low, theta) if exact else between(block.low, block.high)
                 total += logs @ block.w
         return np.where(total < np.inf, total / self.total, -np.inf)
+
+    def _resolved(self, family: Family, theta: Theta, whole: Any) -> Any:
+        """Where log P(region) keeps enough digits. Elsewhere rounding passes for a better fit."""
+        low, high = self.span
+        if self.cells or np.isinf(low) or np.isinf(high):
+            return whole > -1e6
+        tail = np.minimum(family.logsf(low, theta), family.logcdf(high, theta))
+        return (whole > -1e6) & (whole - tail > _SLIVER)
 
     def rows(self, family: Family, theta: Theta) -> Floats:
         """Each row's score, before its count and sampling weight."""

@@ -18,7 +18,7 @@ from bestwhere.arrays import Floats
 # Takes points as columns and gives the average log-likelihood at each, or −∞.
 Objective = Callable[[Floats], Floats]
 
-_STEP, _WIDEST = 2e-4, 3e-3
+_STEP, _WIDEST = 1e-4, 1.5e-3
 _SHORTER = 0.5 ** np.arange(1, 15)
 _MOST_STEPS = 150
 
@@ -27,14 +27,16 @@ _MOST_STEPS = 150
 class Peak:
     u: Floats
     value: float
-    # "flat": the function levels off without turning down. "stuck": no maximum was confirmed.
-    end: Literal["peak", "flat", "stuck"]
+    # "flat": the function levels off without turning down. "left": stopped by `leaving`.
+    # "stuck": no maximum was confirmed.
+    end: Literal["peak", "flat", "left", "stuck"]
 
 
 @dataclass(frozen=True, eq=False)
 class Shape:
     """The function near a point, along the orthonormal `axes` (columns) of its Hessian."""
 
+    u: Floats
     value: float
     slopes: Floats
     # Minus the second derivatives, least first.
@@ -44,6 +46,11 @@ class Shape:
     @property
     def steps(self) -> Floats:
         return _STEP / np.sqrt(np.maximum(np.abs(self.curvatures), (_STEP / _WIDEST) ** 2))
+
+    def moves(self, reach: float) -> Floats:
+        """Newton's step along each axis, uphill whatever the curvature, and at most `reach`."""
+        moves = self.slopes / np.maximum(np.abs(self.curvatures), 1e-9)
+        return np.minimum(np.maximum(moves, -reach), reach)
 
 
 @cache
@@ -62,19 +69,22 @@ def _stencil(d: int) -> tuple[Floats, Floats]:
     return offsets.T, np.vstack([(ahead - behind)[:d] / 2, hessian.reshape(d * d, -1)])
 
 
-def measure(f: Objective, u: Floats, near: Shape | None, above: float = -np.inf) -> Shape | None:
-    """The shape at `u`, or None if its value is not `above` that, or it lies against a wall."""
+def measure(f: Objective, u: Floats, near: Shape | None) -> Shape | None:
+    """The shape at `u`, or None if that is impossible or lies against a wall."""
     d = u.size
     offsets, differences = _stencil(d)
     axes, steps = (np.eye(d), np.full(d, _STEP)) if near is None else (near.axes, near.steps)
     for _ in range(5):
         values = f(u[:, None] + (axes * steps) @ offsets)
-        if not values[0] > above:
+        if values[0] == -np.inf:
             return None
         if values.min() > -np.inf:
             parts, back = differences @ (values - values[0]), axes / steps
-            curvatures, turned = np.linalg.eigh(back @ parts[d:].reshape(d, d) @ back.T)
-            return Shape(float(values[0]), back @ parts[:d] @ turned, curvatures, turned)
+            hessian = back @ parts[d:].reshape(d, d) @ back.T
+            if not np.isfinite(hessian).all():
+                return None
+            curvatures, turned = np.linalg.eigh(hessian)
+            return Shape(u, float(values[0]), back @ parts[:d] @ turned, curvatures, turned)
         steps = steps / 16
     return None
 
@@ -90,33 +100,41 @@ def climb(f: Objective, u: Floats, n: float, leaving: Callable[[Floats], bool]) 
         return Peak(u, float(f(u[:, None])[0]), "stuck")
     reach = 1.0
     for count in range(_MOST_STEPS):
-        slopes, curvatures = shape.slopes, np.maximum(np.abs(shape.curvatures), 1e-9)
-        moves = np.minimum(np.maximum(slopes / curvatures, -reach), reach)
+        moves = shape.moves(reach)
         if shape.curvatures[0] < -1e-5:
             # A saddle has no slope to follow.
-            moves[0] = np.copysign(max(abs(moves[0]), reach / 8), slopes[0])
-        gain = float(moves @ (slopes - shape.curvatures * moves / 2))
+            moves[0] = np.copysign(max(abs(moves[0]), reach / 8), shape.slopes[0])
+        gain = float(moves @ (shape.slopes - shape.curvatures * moves / 2))
         step, longest = shape.axes @ moves, np.abs(moves).max()
-        if gain < min(1e-7, 1e-3 / n) and longest < 2e-3 and not is_flat(shape, n):
-            return Peak(u + step, shape.value + gain, "peak")
+        level: Literal["peak", "flat"] = "flat" if is_flat(shape, n) else "peak"
+        if gain < min(1e-7, 1e-3 / n) and longest < 3e-4 and level == "peak":
+            return Peak(shape.u + step, shape.value + gain, level)
         if gain < max(1e-7 / n, 1e-14):
-            return Peak(u, shape.value, "flat" if is_flat(shape, n) else "peak")
-        ahead = measure(f, u + step, shape, above=shape.value)
+            return Peak(shape.u, shape.value, level)
+        ahead = _stride(f, shape, step)
         if ahead is None:
-            values = f(u[:, None] + step[:, None] * _SHORTER)
-            share = _SHORTER[values.argmax()]
-            step, reach = step * share, max(2 * share * longest, 1e-3)
-            ahead = measure(f, u + step, shape, above=shape.value)
+            share = _SHORTER[f(shape.u[:, None] + step[:, None] * _SHORTER).argmax()]
+            ahead, reach = measure(f, shape.u + share * step, shape), max(longest / 3, 1e-3)
         elif longest >= reach:
             reach = min(2 * reach, 4.0)
-        if ahead is None:
-            if gain > max(1e-4 / n, 1e-9):
-                break
-            return Peak(u, shape.value, "flat" if is_flat(shape, n) else "peak")
-        u, shape = u + step, ahead
-        if count > 3 and leaving(u):
-            return Peak(u, shape.value, "flat")
-    return Peak(u, shape.value, "stuck")
+        if ahead is None or ahead.value <= shape.value:
+            return Peak(shape.u, shape.value, level if gain < max(1e-4 / n, 1e-9) else "stuck")
+        shape = ahead
+        if count > 3 and leaving(shape.u):
+            return Peak(shape.u, shape.value, "left")
+    return Peak(shape.u, shape.value, "stuck")
+
+
+def _stride(f: Objective, shape: Shape, step: Floats) -> Shape | None:
+    """The shape after a full step, if that is higher.
+
+    A step along a curved ridge falls off its side, so it may first climb back across.
+    """
+    ahead = measure(f, shape.u + step, shape)
+    if ahead is not None and ahead.value <= shape.value and step.size > 1:
+        across = ahead.axes[:, 1:] @ ahead.moves(1.0)[1:]
+        ahead = measure(f, ahead.u + across, ahead)
+    return ahead if ahead is not None and ahead.value > shape.value else None
 
 
 def crawl(f: Objective, u: Floats, n: float) -> Peak:

@@ -1,6 +1,6 @@
 """Finding a family's maximum likelihood, or the limit at which its supremum lies."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from numbers import Real
 from typing import Any
@@ -16,6 +16,7 @@ from bestwhere.distributions.sample import Sample
 from bestwhere.errors import InputError, suggestion
 
 CONVERGED, NO_MAXIMUM, NOT_CONVERGED = "converged", "no interior maximum", "not converged"
+IMPOSSIBLE = "no parameter values were found that make the data possible"
 Fixed = Mapping[str, float | None]
 
 
@@ -69,11 +70,13 @@ class Optimum:
     # The average score, without the likelihood's constant.
     value: float
     status: str
-    # Estimated, but at an end of the data and so held during the search.
-    pinned: tuple[str, ...] = ()
     # What the family tends to when there is no interior maximum, in words and as a fit.
     tends_to: str = ""
     limit: "Optimum | None" = None
+    # The value that the density has collapsed onto, if it has.
+    spike: float | None = None
+    # Whether it owes nothing to the compression of the sample.
+    exact: bool = False
 
     @property
     def theta(self) -> Theta:
@@ -163,32 +166,41 @@ def maximise(family: Family, sample: Sample, fixed: Params) -> Optimum:
     held, pinned = family.held(sample), family.pinned(sample, fixed)
     own, usual = held.keys() == fixed.keys(), held == fixed
     fixed = fixed | pinned
-    likelihood = Likelihood.of(sample, family, support_floor(family, fixed), family.smooth)
-    best = None
+    likelihood = Likelihood.of(sample, family, support_floor(family, fixed), compress=True)
+    found = []
     for chart in _charts(family, likelihood, fixed, own):
-        found = _from_origin(chart, likelihood)
-        if best is None or found.value > best.value:
-            best = found
-        if best.status != NOT_CONVERGED:
+        found.append(last := _from_origin(chart, likelihood))
+        if last.status == CONVERGED or last.tends_to:
             break
-    if best is None:
-        raise SetAside(family.name, "no parameter values were found that make the data possible")
-    for limit in family.limits(sample, fixed) if usual else ():
-        if limit.rival or best.status != CONVERGED:
-            rival = _limit_fit(sample, limit)
-            if rival is not None and rival.value > best.value - 1e-6 / likelihood.total - 1e-12:
-                best = replace(best, status=NO_MAXIMUM, tends_to=limit.description, limit=rival)
+    if not found:
+        raise SetAside(family.name, IMPOSSIBLE)
+    best = max(found, key=lambda each: (each.spike is None, each.value))
+    if best.spike is not None:
+        return best
+    limits = family.limits(sample, fixed) if usual else ()
+    best = _against(limits, best, likelihood)
     if best.status == NOT_CONVERGED:
-        best = _crawled(best, likelihood)
-    return replace(best, pinned=tuple(pinned)) if pinned else best
+        best = _against(limits, _persevere(best, likelihood), likelihood)
+    return best
+
+
+def _against(limits: Sequence[Limit], best: Optimum, likelihood: Likelihood) -> Optimum:
+    """`best`, marked with the highest limit that is at least as good."""
+    for limit in limits:
+        if limit.rival or best.status != CONVERGED:
+            rival = _limit_fit(likelihood.sample, limit)
+            slack = 1e-6 / likelihood.total + 1e-12
+            if rival and rival.spike is None and rival.value > best.attained.value - slack:
+                words = rival.tends_to or limit.description
+                best = replace(best, status=NO_MAXIMUM, tends_to=words, limit=rival.attained)
+    return best
 
 
 def polished(optimum: Optimum, sample: Sample) -> Optimum:
     """The optimum after going on from there with every row."""
     chart = optimum.chart
     likelihood = Likelihood.of(sample, chart.family, chart.floor, compress=False)
-    found = _from_origin(replace(chart, origin=optimum.theta), likelihood, solved=False)
-    return replace(found, pinned=optimum.pinned)
+    return _from_origin(replace(chart, origin=optimum.theta), likelihood, fresh=False)
 
 
 def _limit_fit(sample: Sample, limit: Limit) -> Optimum | None:
@@ -205,12 +217,12 @@ def _limit_fit(sample: Sample, limit: Limit) -> Optimum | None:
 
 
 def _charts(family: Family, likelihood: Likelihood, fixed: Params, own: bool) -> Iterator[Chart]:
-    """Charts about the two likeliest starting values."""
+    """Charts about the likeliest starting value, then about a few that differ from it."""
     values = likelihood.sample.values
     starts = family.starts(values.compressed if family.smooth else values, fixed)
     if not own:
         starts = [family.to_theta(family.to_params(theta) | fixed) for theta in starts]
-    if own and len(starts) == 1 and _solved(family, starts[0], likelihood):
+    if own and _solved(family, starts[0], likelihood):
         yield Chart(family, starts[0], fixed, own)
         return
     table = np.array(starts, dtype=float)
@@ -220,9 +232,9 @@ def _charts(family: Family, likelihood: Likelihood, fixed: Params, own: bool) ->
         chart = Chart(family, tuple(table[np.isfinite(table).all(axis=1).argmax()]), fixed, False)
         u = np.random.default_rng(0).normal(size=(chart.size, 200)) * np.geomspace(0.3, 20, 200)
         table, scores = np.array(np.broadcast_arrays(*chart(u))).T, chart.objective(likelihood)(u)
-    for row in np.argsort(-scores)[:2]:
-        if scores[row] > -np.inf:
-            yield Chart(family, tuple(table[row]), fixed, own)
+    ranked = np.argsort(-scores)[: np.count_nonzero(scores > -np.inf)][:12]
+    for row in dict.fromkeys(ranked[[0, ranked.size // 2, -1]] if ranked.size else ()):
+        yield Chart(family, tuple(table[row]), fixed, own)
 
 
 def _solved(family: Family, theta: Theta, likelihood: Likelihood) -> bool:
@@ -233,27 +245,64 @@ def _solved(family: Family, theta: Theta, likelihood: Likelihood) -> bool:
     return low + family.discrete <= first and high >= last
 
 
-def _from_origin(chart: Chart, likelihood: Likelihood, solved: bool = True) -> Optimum:
+def _from_origin(chart: Chart, likelihood: Likelihood, fresh: bool = True) -> Optimum:
+    """A search. A `fresh` one may end at a closed form, or give up on the way to a limit."""
     family, u = chart.family, np.zeros(chart.size)
-    if not u.size or (solved and chart.own and _solved(family, chart.origin, likelihood)):
-        return Optimum(chart, u, float(likelihood.mean(family, chart.origin, 1)[0]), CONVERGED)
-    f = chart.objective(likelihood)
-    if family.smooth:
-        peak = newton.climb(f, u, likelihood.total, lambda u: family.leaving(chart(u)))
-    else:
-        peak = newton.crawl(f, u, likelihood.total)
-    edge = family.edge(chart(peak.u)) if chart.own else ""
-    status = {"peak": CONVERGED, "flat": NO_MAXIMUM, "stuck": NOT_CONVERGED}[peak.end]
-    if edge and status == CONVERGED:
+    if not u.size or (fresh and chart.own and _solved(family, chart.origin, likelihood)):
+        value = float(likelihood.mean(family, chart.origin, 1)[0])
+        return Optimum(chart, u, value, CONVERGED, exact=not (u.size and family.smooth))
+
+    def remote(theta: Theta) -> bool:
+        """Whether the region lies so far out in a tail that only the tail's limit matters."""
+        return bool(family.log_between(*likelihood.span, theta) < -3000)
+
+    def leaving(u: Floats) -> bool:
+        theta = chart(u)
+        if fresh and (remote(theta) or family.leaving(theta)):
+            return True
+        return np.abs(u).max() > 5 and _spike(chart, theta, likelihood, 1e4) is not None
+
+    f, n = chart.objective(likelihood), likelihood.total
+    peak = newton.climb(f, u, n, leaving) if family.smooth else newton.crawl(f, u, n)
+    theta = chart(peak.u)
+    status = {"peak": CONVERGED, "flat": NO_MAXIMUM}.get(peak.end, NOT_CONVERGED)
+    edge = family.edge(theta, chart.origin) if chart.own and status != NOT_CONVERGED else ""
+    if edge or ((status == CONVERGED or not fresh) and remote(theta)):
         status = NO_MAXIMUM
-    return Optimum(chart, peak.u, peak.value, status, tends_to=edge)
+    spike = None if status == CONVERGED else _spike(chart, theta, likelihood, 20)
+    return Optimum(chart, peak.u, peak.value, status, tends_to=edge, spike=spike)
 
 
-def _crawled(stuck: Optimum, likelihood: Likelihood) -> Optimum:
-    """Go on without derivatives. A maximum that Newton's method cannot confirm lies on an edge."""
-    f = stuck.chart.objective(likelihood)
-    peak = newton.crawl(f, stuck.u, likelihood.total)
-    again = _from_origin(replace(stuck.chart, origin=stuck.chart(peak.u)), likelihood, False)
-    if again.status == NOT_CONVERGED and peak.end == "peak":
+def _spike(chart: Chart, theta: Theta, likelihood: Likelihood, times: float) -> float | None:
+    """A value where density × the gap to its neighbour is many `times` all the probability."""
+    family, exact = chart.family, likelihood.terms[0]
+    # A family cannot close in on a value when it starts at a fixed point below them all.
+    bounded = family.discrete or (chart.floor > -np.inf and not family.closed)
+    if bounded or exact.high is not None:
+        return None
+    gaps = np.diff(exact.low, prepend=-np.inf, append=np.inf)
+    nearest = np.minimum(np.minimum(gaps[:-1], gaps[1:]), likelihood.sample.values.sd)
+    density = family.logpdf(exact.low, theta) - family.log_between(*likelihood.span, theta)
+    promised = np.fmax(density + np.log(nearest), -np.inf)
+    return float(exact.low[promised.argmax()]) if promised.max() > np.log(times) else None
+
+
+def _persevere(stuck: Optimum, likelihood: Likelihood) -> Optimum:
+    """Go on with Newton's method, then without derivatives.
+
+    A maximum that only the second can find lies against a wall, and so is not interior.
+    """
+    chart = stuck.chart
+    peak = newton.climb(chart.objective(likelihood), stuck.u, likelihood.total, lambda u: False)
+    if peak.end == "stuck":
+        peak = newton.crawl(chart.objective(likelihood), peak.u, likelihood.total)
+    # A hair short of the end, which may be so near a wall that rounding would cross it.
+    u = peak.u + 1e-10 * (stuck.u - peak.u)
+    again = _from_origin(replace(chart, origin=chart(u)), likelihood, fresh=False)
+    if not (
+        again.value >= stuck.value and np.isfinite(likelihood.mean(chart.family, again.theta, 1))
+    ):
+        return stuck
+    if again.status == NOT_CONVERGED and peak.end != "stuck":
         return replace(again, status=NO_MAXIMUM)
     return again

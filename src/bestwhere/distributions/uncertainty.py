@@ -29,7 +29,7 @@ class Uncertainty:
     def _scores(self) -> Floats:
         """The slope of each row's score along each coordinate."""
         chart, u, step = self.chart, self.optimum.u, 1e-5
-        rows = Likelihood.of(self.sample, chart.family, chart.floor, compress=False).rows
+        rows = Likelihood.for_rows(self.sample, chart.family, chart.floor).rows
         slopes = [
             rows(chart.family, chart(u + move)) - rows(chart.family, chart(u - move))
             for move in step * np.eye(u.size)

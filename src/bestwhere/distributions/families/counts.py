@@ -121,7 +121,7 @@ class NegativeBinomial(Counts):
         mean = start * np.exp(u[1])
         return mean / folded(start / n, u[0], floor=1e-9), mean, loc
 
-    def edge(self, theta: Theta) -> str:
+    def edge(self, theta: Theta, origin: Theta) -> str:
         return "the Poisson distribution as n grows" if theta[0] > 1e6 * theta[1] else ""
 
 

@@ -79,12 +79,20 @@ class StudentT(LocationScale):
         df, loc, scale = theta
         return 1 / folded(1 / df, u[0]), loc + scale * u[1], scale * np.exp(u[2])
 
-    def edge(self, theta: Theta) -> str:
+    def edge(self, theta: Theta, origin: Theta) -> str:
         return "the normal distribution as df grows" if theta[0] > 1 / EDGE else ""
+
+    def limits(self, sample: Sample, fixed: Params) -> Sequence[Limit]:
+        low = sample.truncation[0]
+        if low == -np.inf:
+            return ()
+        return [Limit("lomax", (("loc", low),), "a Lomax distribution", rival=True)]
 
 
 class GeneralExtreme(LocationScale):
-    """Past c = 1 the likelihood is unbounded for any data, so the search stops there."""
+    """The search keeps c between −6 and 1. Beyond either, any likelihood is unbounded or lost to
+    rounding, as the end of the support closes on the most extreme value.
+    """
 
     def ends(self, theta: Theta) -> tuple[Any, Any]:
         c, loc, scale = theta
@@ -92,8 +100,18 @@ class GeneralExtreme(LocationScale):
         return np.where(c < 0, end, -np.inf), np.where(c > 0, end, np.inf)
 
     def move(self, theta: Theta, u: Any) -> Theta | None:
-        c, loc, scale = theta
-        return 1 - (1 - c) * np.exp(u[0]), loc + scale * u[1], scale * np.exp(u[2])
+        # The Gumbel variate and the local scale at the old location. In these a truncated fit
+        # nears its generalised Pareto limit in a straight line.
+        start, anchor, local = theta
+        # The sine folds the range of c at both ends, as `folded` does at one.
+        angle = np.arcsin((start + 2.5) / 3.5) + u[0] / 2.5
+        c = standard.nonzero(3.5 * np.sin(angle) - 2.5)
+        local = local * np.exp(u[2])
+        return c, anchor - local * np.expm1(c * u[1]) / c, local * np.exp(c * u[1])
+
+    def edge(self, theta: Theta, origin: Theta) -> str:
+        at_end = min(theta[0] + 6, 1 - theta[0]) < EDGE
+        return f"c = {theta[0]:.0f}, the end of its range" if at_end else ""
 
     def leaving(self, theta: Theta) -> bool:
         return theta[0] > 0.99
@@ -102,10 +120,10 @@ class GeneralExtreme(LocationScale):
         values = sample.values
         scale = (values.x[-1] - values.mean) * (1 + 1e-9) + 4 * np.spacing(abs(values.mean))
         corner = (("c", 1.0), ("loc", values.mean), ("scale", scale))
-        return [Limit(self.name, corner, "c = 1, where it ends at the largest value")]
-
-    def near(self, theta: Theta, limit: Params) -> Theta:
-        return self.to_theta(limit)
+        limits = [Limit(self.name, corner, "c = 1, where it ends at the largest value")]
+        if sample.truncation[0] > -np.inf:
+            limits.append(Limit("genpareto", (), "a generalised Pareto distribution", rival=True))
+        return limits
 
 
 class Positive(Family):
@@ -222,7 +240,7 @@ class Burr12(LogLocationScale):
         k, mu, sigma, loc = theta
         return folded(k, u[0]), mu + sigma * (1 + k) * u[1], sigma * np.exp(u[2]), loc
 
-    def edge(self, theta: Theta) -> str:
+    def edge(self, theta: Theta, origin: Theta) -> str:
         return "the Weibull distribution as d grows" if theta[0] < EDGE else ""
 
     def leaving(self, theta: Theta) -> bool:

@@ -83,7 +83,7 @@ class Gamma(Positive):
         a = folded(start, u[0])
         return a, scale * (1 + start) / (1 + a) * np.exp(u[1] / np.sqrt(1 + start)), loc
 
-    def edge(self, theta: Theta) -> str:
+    def edge(self, theta: Theta, origin: Theta) -> str:
         return "a shape of 0" if theta[0] < EDGE else ""
 
 
@@ -148,13 +148,14 @@ class InverseGaussian(Positive):
         return [(mu, excess.mean / mu)]
 
     def move(self, theta: Theta, u: Any) -> Theta | None:
-        start, scale, loc = theta
-        mu = 1 / folded(1 / start, u[0])
-        step = np.exp(u[1] / np.sqrt(1 + 1 / start))
-        return mu, scale * (1 + 1 / mu) / (1 + 1 / start) * step, loc
+        # The natural parameters: the scale, and the tail's decay rate 1/(mu²·scale).
+        mu, scale, loc = theta
+        rate = folded(1 / mu, u[1] + u[0] / np.sqrt(1 + 1 / mu))
+        return np.sqrt(mu / rate / np.exp(u[1])), scale * np.exp(u[1]), loc
 
-    def edge(self, theta: Theta) -> str:
-        return "the Lévy distribution as mu grows" if theta[0] > 1 / EDGE else ""
+    def edge(self, theta: Theta, origin: Theta) -> str:
+        slower = (theta[0] / origin[0]) ** 2 * theta[1] / origin[1]
+        return "the Lévy distribution as mu grows" if slower * min(origin[0], 1) > 1 / EDGE else ""
 
 
 class ByHazard(Positive):
@@ -202,7 +203,7 @@ class Exponential(ByHazard):
         return _at_least_value("loc", sample, fixed)
 
     def guesses(self, excess: Values) -> Sequence[Theta]:
-        return [(excess.mean,)]
+        return [(excess.mean,), *((k * excess.sd,) for k in (1, 5, 30))]
 
 
 class Lomax(ByHazard):
@@ -219,14 +220,15 @@ class Lomax(ByHazard):
         return np.log(shape[0]) - (shape[0] + 1) * np.log1p(z)
 
     def guesses(self, excess: Values) -> Sequence[Theta]:
-        return [(1 / c, scale / c) for c, scale in _tail_guesses(excess) if c > 0]
+        truncated = [(1 + k * excess.x[0] / excess.sd, excess.x[0]) for k in (2, 0.2)]
+        return [(1 / c, scale / c) for c, scale in _tail_guesses(excess) if c > 0] + truncated
 
     def move(self, theta: Theta, u: Any) -> Theta | None:
         start, scale, loc = theta
         c = 1 / folded(1 / start, u[0])
         return c, scale * c / start * np.exp(u[1]), loc
 
-    def edge(self, theta: Theta) -> str:
+    def edge(self, theta: Theta, origin: Theta) -> str:
         return "the exponential distribution as c grows" if theta[0] > 1 / EDGE else ""
 
     def limits(self, sample: Sample, fixed: Params) -> Sequence[Limit]:
@@ -271,9 +273,6 @@ class GeneralPareto(ByHazard):
     def limits(self, sample: Sample, fixed: Params) -> Sequence[Limit]:
         scale = (sample.values.x[-1] - fixed["loc"]) * (1 + 1e-12)
         return [Limit(self.name, (("c", -1.0), ("scale", scale)), "c = −1, a uniform distribution")]
-
-    def near(self, theta: Theta, limit: Params) -> Theta:
-        return self.to_theta(limit)
 
 
 _BOUNDED = -1 / (1 + np.array([1e-4, 1e-3, 0.01, 0.03, 0.1, 0.3, 1.0]))

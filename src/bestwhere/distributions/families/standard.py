@@ -93,7 +93,10 @@ class Laplace(Standard):
         return np.where(logp < LOG_HALF, logp - LOG_HALF, LOG_HALF - log1mexp(logp))
 
     def starts(self, y: Values) -> Sequence[Theta]:
-        return [(y.median, y.average(np.abs(y.x - y.median)) or y.sd)]
+        scale = y.average(np.abs(y.x - y.median)) or y.sd
+        # Under truncation the peak may be anywhere among the data, with a maximum near each kink.
+        places = y.quantile(np.linspace(0.01, 0.99, 15))
+        return [(y.median, scale)] + [(loc, k * scale) for loc in places for k in (1, 1.5, 2.5, 5)]
 
 
 class Cauchy(Standard):
