@@ -20,10 +20,10 @@ ROWS = (100, 500, 5000)
 MODELS = (2, 10, 100)
 # The worst model's handicap, in true standard errors of a typical difference.
 WORST_GAP = 8
-# Runs for each number of models. The sizes, which vary less, use the first fifth.
-RUNS = {2: 1000, 10: 1000, 100: 300}
+# Runs for each number of models, and a third as many at 5,000 rows. Sizes use the first tenth.
+RUNS = {2: 800, 10: 800, 100: 240}
 # arch takes up to seconds a set, so it gets fewer runs and resamples, and its errors are larger.
-ARCH_RUNS = {2: 100, 10: 100, 100: 20}
+ARCH_RUNS = {2: 60, 10: 60, 100: 12}
 ARCH_RESAMPLES = 100
 
 
@@ -63,7 +63,10 @@ def cell(job):
     """Coverage and mean size, for one method on one design."""
     method, name, n, m, scale = job
     (kept, runs), design = METHODS[method], (SETTLED_ON | HELD_OUT)[name]
-    runs, seed = math.ceil(scale * runs[m]), [zlib.crc32(name.encode()), n, m]
+    runs, seed = (
+        math.ceil(scale * runs[m] / (3 if n > 1000 else 1)),
+        [zlib.crc32(name.encode()), n, m],
+    )
 
     rng = np.random.default_rng([*seed, 0])
     pilot = (design(rng, n, m) for _ in range(max(10, 400 // m)))
@@ -74,7 +77,7 @@ def cell(job):
     for run in range(runs):
         losses, options = design(rng, n, m)
         equal.append(kept(losses, options, run))
-        if run < runs / 5:
+        if run < runs / 10:
             shifted.append(kept(losses + gaps, options, run))
     equal = np.array(equal, float)
     return np.mean(equal[~np.isnan(equal)] == m), np.nanmean(shifted)

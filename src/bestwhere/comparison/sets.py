@@ -178,7 +178,7 @@ def _complete_rows(matrix: Floats, names: list[Name], missing: str) -> Bools | N
     finite = np.isfinite(matrix)
     if finite.all():
         return None
-    complete = finite.all(axis=1)
+    complete = np.logical_and.reduce(finite, axis=1)
     if missing == "error":
         row = int(complete.argmin())
         model = int(finite[row].argmin())
@@ -200,7 +200,7 @@ def _fault(loss: float) -> str:
 
 
 def _dropped(matrix: Floats, names: list[Name], complete: Bools) -> str:
-    lacking = ~np.isfinite(matrix[~complete]).all(axis=0)
+    lacking = np.count_nonzero(~np.isfinite(matrix[~complete]), axis=0)
     culprits = listing((name for name, lacks in zip(names, lacking, strict=True) if lacks), 5)
     return (
         f"Dropped {np.count_nonzero(~complete):,} of {len(matrix):,} rows for every model, because "

@@ -3,11 +3,12 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from scipy.special import stdtr, stdtrit
 
-from bestwhere.arrays import Floats
+from bestwhere.arrays import Floats, Ints
 from bestwhere.confidence import skew
 from bestwhere.confidence.spectrum import Shapes, cosines, shapes_for
 from bestwhere.confidence.sums import LossSums
@@ -18,6 +19,8 @@ Contrast = Callable[[Floats], Floats]
 SMALLEST_TAIL = 1e-100
 _GROUPS_PER_EFFECTIVE_UNIT = 1.5
 _MOST_PROBES = 32
+# Comparisons worked on at once, which bounds the memory they take.
+_BATCH = 192
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,7 +83,8 @@ class Direction:
         correction = self.shapes.typical_correction()
         return self.transforms[:, : len(correction)] * np.sqrt(correction / len(correction))
 
-    def errors(self, contrast: Contrast) -> tuple[Floats, Floats, Floats]:
+    def errors(self, contrast: Contrast) -> Floats:
+        """Four rows: the variances, their degrees of freedom, and the two of `Errors.bends`."""
         transforms = contrast(self.transforms)
         if self.shapes is None:
             count = transforms.shape[1]
@@ -88,17 +92,14 @@ class Direction:
             degrees = np.full(len(transforms), float(count))
         else:
             variances, degrees = self.shapes.variances(transforms)
-        return (
-            variances,
-            np.minimum(degrees, self.most_degrees),
-            skew.bends(contrast(self.shares), variances),
-        )
+        bends = skew.bends(contrast(self.shares), variances)
+        return np.array([variances, np.minimum(degrees, self.most_degrees), *bends])
 
 
 def directions_of(sums: LossSums, shares: list[Floats], *, serial: bool = True) -> list[Direction]:
     """One direction for each table of `sums`, from its (models, units) array of `shares`.
 
-    `serial=False` takes the units in time to be independent.
+    The shares are overwritten. `serial=False` takes the units in time to be independent.
     """
     return [
         _direction(rows, table.weights / table.weights.sum(), serial and table is sums.in_time)
@@ -106,11 +107,20 @@ def directions_of(sums: LossSums, shares: list[Floats], *, serial: bool = True) 
     ]
 
 
-def errors_of(directions: list[Direction], contrast: Contrast) -> Errors:
+def errors_of_pairs(directions: list[Direction], models: Ints, others: Ints) -> Errors:
+    """The errors of each of `models` less the matching one of `others`."""
+    batches = [slice(start, start + _BATCH) for start in range(0, len(models), _BATCH)]
+    return errors_of(directions, *(partial(_difference, models[b], others[b]) for b in batches))
+
+
+def _difference(models: Ints, others: Ints, rows: Floats) -> Floats:
+    return rows[models] - rows[others]
+
+
+def errors_of(directions: list[Direction], *contrasts: Contrast) -> Errors:
     """With time and clusters the variances add, which counts each row's own noise twice."""
-    variances, degrees, bends = map(
-        np.array, zip(*(d.errors(contrast) for d in directions), strict=True)
-    )
+    found = np.concatenate([[d.errors(contrast) for d in directions] for contrast in contrasts], 2)
+    variances, degrees, bends = found[:, 0], found[:, 1], found[:, 2:]
     if len(directions) == 1:
         return Errors(variances, degrees, bends[0])
     # Third cumulants add too.
@@ -123,7 +133,7 @@ def _direction(shares: Floats, weights: Floats, serial: bool) -> Direction:
     count = len(weights)
     # A heavy group pulls the mean to itself and hides its own error. The jackknife's 1 / (1 − w)
     # restores it, and changes nothing when all weigh the same.
-    shares = shares * ((1 - 1 / count) / np.maximum(1 - weights, 1e-12))
+    shares *= (1 - 1 / count) / np.maximum(1 - weights, 1e-12)
     # Kish's effective number, with heavy groups counted a little more for the far tail's sake.
     stressed = weights**1.1
     most_degrees = max(1.0, stressed.sum() ** 2 / (stressed @ stressed) - 1)

@@ -16,7 +16,13 @@ import numpy as np
 from scipy.special import betaincc, betainccinv
 
 from bestwhere.arrays import Floats, Ints, Seed
-from bestwhere.confidence.calibrated import SMALLEST_TAIL, Direction, Errors, errors_of
+from bestwhere.confidence.calibrated import (
+    SMALLEST_TAIL,
+    Direction,
+    Errors,
+    errors_of,
+    errors_of_pairs,
+)
 from bestwhere.confidence.elimination import (
     Elimination,
     bonferroni_tail,
@@ -48,7 +54,7 @@ def by_rotation(
         observed, tails = observed[order], tails[order]
     else:
         order, plain = max_order(means, pairs.variances, tie)
-        to_first = errors_of(directions, lambda rows: rows - rows[0])
+        to_first = errors_of_pairs(directions, np.arange(count), np.zeros(count, np.int64))
         observed, tails = _against_average(means, directions, order, plain > 0)
 
     dimensions, tail = factor.shape[1], bonferroni_tail(alpha, count)
@@ -84,7 +90,7 @@ def _against_rivals(
     count = len(means)
     models = np.arange(count)
     others = np.array([np.zeros_like(rivals), np.minimum(models, 1), rivals])
-    errors = errors_of(directions, lambda rows: (rows - rows[others]).reshape(3 * count, -1))
+    errors = errors_of_pairs(directions, np.concatenate([models] * 3), others.ravel())
     gaps = means - means[others]
     t = errors.statistics(np.where(gaps > tie + tie[others], gaps, 0.0).ravel())
     tails = errors.tails(t)
@@ -100,7 +106,9 @@ def _against_average(
 
     def contrast(rows: Floats) -> Floats:
         ordered = rows[order]
-        return ordered - np.cumsum(ordered, axis=0) / left
+        averages = np.cumsum(ordered, axis=0)
+        averages /= left
+        return np.subtract(ordered, averages, out=ordered)
 
     errors = errors_of(directions, contrast)
     t = errors.statistics(np.where(behind, np.abs(contrast(means[:, None])[:, 0]), 0.0))

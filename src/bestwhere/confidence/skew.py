@@ -25,9 +25,8 @@ def bends(shares: Floats, variances: Floats) -> Floats:
     `shares` are the units' contributions to the error of a mean, whose variance is in `variances`.
     """
     squares = np.vecdot(shares, shares) + 1e-300
-    standardised = shares / np.sqrt(squares)[:, None]
-    cubes = standardised * standardised
-    cubes *= standardised
+    cubes = shares / np.sqrt(squares)[:, None]
+    cubes *= cubes * cubes
     skewness = cubes.sum(axis=1)
     # The part of its standard error that heavy tails cause: normal ones have E z⁶ = 15.
     doubt = np.sqrt(np.maximum(np.vecdot(cubes, cubes) - 15 / shares.shape[1] ** 2, 0))
