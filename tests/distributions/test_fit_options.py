@@ -188,16 +188,18 @@ def test_without_an_interior_maximum_the_fit_is_the_limit(family, limit, x, regi
     assert "no interior maximum" in fit.cautions[0]
 
 
-@pytest.mark.parametrize("family", ["t", "cauchy", "gev"])
-def test_heavy_ties_give_no_spike(family):
-    x = np.repeat([3.0, 4, 5, 6, 9], [140, 30, 15, 10, 5])
-    try:
-        fit = bw.fit(x, family)
-    except bw.InputError as error:
-        assert family == "gev" and "narrows onto the value 3" in str(error)
-    else:
-        assert fit.distribution.pdf(3) < 20 if family == "gev" else fit.distribution.pdf(3) < 1
-        assert "tied value 3" in fit.cautions[0]
+@pytest.mark.parametrize(("family", "ties"), [("t", 140), ("cauchy", 140), ("cauchy", 61)])
+def test_heavy_ties_give_no_spike(family, ties):
+    fit = bw.fit(np.repeat([3.0, 4, 5, 6, 9], [ties, 30, 15, 10, 5]), family)
+    assert fit.distribution.pdf(3) < 1
+    assert "tied value 3" in fit.cautions[0]
+
+
+def test_a_family_that_can_only_collapse_is_set_aside():
+    with pytest.raises(bw.InputError, match="narrows onto the value 3"):
+        bw.fit([3, 4, 5, 6, 9], "gev", counts=[140, 30, 15, 10, 5])
+    with pytest.raises(bw.InputError, match="narrows onto the value 0"):
+        bw.fit(np.append(X, np.zeros(120)), "cauchy")
 
 
 def test_the_interval_for_a_normal_median_is_students():

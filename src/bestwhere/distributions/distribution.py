@@ -15,6 +15,8 @@ from bestwhere.distributions.sample import Power, Weighting
 from bestwhere.errors import InputError
 from bestwhere.storage import State
 
+# Draws made at once: few enough to stay in the processor's cache.
+_BLOCK = 30_000
 # Tail probabilities at which an expectation's cells are cut.
 _TAILS = np.concatenate(
     [np.linspace(0.5, 0.05, 10), np.geomspace(0.02, 1e-16, 30), np.geomspace(1e-18, 1e-100, 42)]
@@ -44,13 +46,19 @@ class Distribution:
         """log P(X > x)."""
         raise NotImplementedError
 
+    def _quantile(self, below: Floats, above: Floats) -> Any:
+        """The value with these probabilities on either side; the smaller is the accurate one."""
+        raise NotImplementedError
+
     def ppf(self, q: Any) -> Any:
         """The quantile: the least x with P(X ≤ x) ≥ q."""
-        raise NotImplementedError
+        q = np.asarray(q, dtype=float)
+        return self._quantile(q, 1 - q)
 
     def isf(self, q: Any) -> Any:
         """The value exceeded with probability q; exact where 1 − q would round to 1."""
-        raise NotImplementedError
+        q = np.asarray(q, dtype=float)
+        return self._quantile(1 - q, q)
 
     def pdf(self, x: Any) -> Any:
         """The density, or the probability for a discrete distribution."""
@@ -77,7 +85,11 @@ class Distribution:
     def rvs(self, size: Any = None, *, rng: Seed = None, random_state: Seed = None) -> Any:
         """Random draws: new ones on each call unless `rng`, or SciPy's `random_state`, is given."""
         uniform = np.random.default_rng(random_state if rng is None else rng).random(size)
-        return self.ppf(np.maximum(uniform, 2.0**-54))
+        uniform = np.maximum(uniform, 2.0**-54)
+        if uniform.size <= _BLOCK:
+            return self.ppf(uniform)
+        blocks = np.array_split(uniform.ravel(), uniform.size // _BLOCK)
+        return np.concatenate([self.ppf(block) for block in blocks]).reshape(uniform.shape)
 
     def median(self) -> float:
         return float(self.ppf(0.5))
@@ -117,7 +129,9 @@ class Distribution:
             total = np.where(from_right, beyond[i] - beyond[j], up_to[j] - up_to[i])
             total += np.where(low == -np.inf, _remainder(edges[0], below[0], left_index), 0)
             total += np.where(high == np.inf, _remainder(edges[-1], above[-1], right_index), 0)
-        return np.where(low < high, total, np.where(np.isnan(low + high), np.nan, 0.0))[()]
+        return np.where(low < high, total, np.where(np.isnan(low) | np.isnan(high), np.nan, 0.0))[
+            ()
+        ]
 
     @cached_property
     def _grid(self) -> tuple[Floats, list[float]]:
@@ -225,36 +239,32 @@ class Parametric(Distribution):
         tail = np.where(x >= self.high if upper else x <= self.low, -np.inf, tail)
         return np.where(np.isnan(x), np.nan, tail)[()]
 
-    def ppf(self, q: Any) -> Any:
-        q = np.asarray(q, dtype=float)
-        return self._quantile(q, 1 - q)
-
-    def isf(self, q: Any) -> Any:
-        q = np.asarray(q, dtype=float)
-        return self._quantile(1 - q, q)
-
     def _quantile(self, below: Floats, above: Floats) -> Any:
         family, theta, (first, last) = self.family, self.theta, self._ends()
         with np.errstate(all="ignore"):
             # The untruncated tails at the answer. The smaller is the one known accurately.
-            lower, upper = np.log(below) + self._log_mass, np.log(above) + self._log_mass
-            if self.low > -np.inf:
-                lower = np.logaddexp(lower, family.logcdf(self.low, theta))
-            if self.high < np.inf:
-                upper = np.logaddexp(upper, family.logsf(self.high, theta))
-            x = np.full(np.broadcast(lower, upper, *theta).shape, np.nan)
-            interior = (below > 0) & (above > 0)
-            for logp, side, is_upper in (
-                (lower, lower < upper, False),
-                (upper, lower >= upper, True),
-            ):
-                if (side := np.broadcast_to(side & interior, x.shape)).any():
+            before = family.logcdf(self.low, theta) if self.low > -np.inf else -np.inf
+            after = family.logsf(self.high, theta) if self.high < np.inf else -np.inf
+            lower, upper = self._joined(before, below), self._joined(after, above)
+            shape = np.broadcast(lower, upper, *theta).shape
+            x, interior = np.full(shape, np.nan), (below > 0) & (above > 0)
+            for logp, is_upper in ((lower, False), (upper, True)):
+                side = np.broadcast_to(((lower >= upper) == is_upper) & interior, shape)
+                if (rows := np.flatnonzero(side)).size:
                     logp, *part = (
-                        np.broadcast_to(value, x.shape)[side] if np.ndim(value) else value
+                        np.broadcast_to(value, shape).take(rows) if np.ndim(value) else value
                         for value in (logp, *theta)
                     )
-                    x[side] = family.quantile(logp, tuple(part), is_upper)
-        return np.where(below == 0, first, np.where(above == 0, last, x.clip(first, last)))[()]
+                    x.put(rows, family.quantile(logp, tuple(part), is_upper))
+        x = x.clip(first, last)
+        if not interior.all():
+            x = np.where(below == 0, first, np.where(above == 0, last, x))
+        return x[()]
+
+    def _joined(self, log_outside: Any, share: Floats) -> Any:
+        """log(P(outside, on one side) + share × P(inside)), without underflow."""
+        top = np.maximum(log_outside, self._log_mass)
+        return top + np.log(np.exp(log_outside - top) + share * np.exp(self._log_mass - top))
 
     def to_state(self) -> State:
         """Plain JSON data from which `from_state` rebuilds this distribution."""

@@ -60,6 +60,8 @@ class Family:
     closed = False
     discrete = False
     smooth = True
+    # Whether its tails are heavy enough to let it narrow onto a value that many rows share.
+    collapses = False
     # Whether the first of `starts` maximises a plain likelihood.
     closed_form = False
     # Whether its name alone identifies it, so that a fit can be saved.
@@ -154,9 +156,10 @@ class Family:
         slack = 1e-12 * self.discrete
 
         def reached(x: Any) -> Any:
-            if upper:
-                return self.logsf(x, theta) <= logp * (1 - slack)
-            return self.logcdf(x, theta) >= logp * (1 + slack)
+            tail = (self.logsf if upper else self.logcdf)(x, theta)
+            past = tail <= logp * (1 - slack) if upper else tail >= logp * (1 + slack)
+            # Other people's formulas may overflow at the huge values that bisection tries.
+            return past | (np.isnan(tail) & (x > 0))
 
         return first_true(reached, low, high, self.discrete)
 

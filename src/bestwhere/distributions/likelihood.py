@@ -59,6 +59,7 @@ class Likelihood:
         self.total = self.inside + self.outside
         self.compressed = False
         self.terms = list(self._terms(compress))
+        self.tied = sample.values.x.size < 0.9 * sample.n
         self.cells: dict[str, Cells] = {}
         self.constants: Floats | None = None
         if sample.bias is not None or sample.focus is not None:

@@ -32,7 +32,7 @@ class Quantile:
         return float(self.estimate)
 
     def to_dict(self) -> dict[str, Any]:
-        return {each.name: _plain(getattr(self, each.name)) for each in fields(self)}
+        return {each.name: json_ready(getattr(self, each.name)) for each in fields(self)}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -189,11 +189,11 @@ class Fit(Result):
         names = ("family", "status", "tends_to", "params", "stderr", "fixed", "loglik", "aic")
         names += ("bic", "n", "n_outside", "n_params", "region", "score", "cautions")
         bias = self.bias.k if isinstance(self.bias, Power) else self.bias and "function"
-        return {name: _plain(getattr(self, name)) for name in names} | {"bias": bias}
+        return {name: json_ready(getattr(self, name)) for name in names} | {"bias": bias}
 
     def to_state(self) -> State:
         """Everything but the rows, as JSON-ready data for `from_state`."""
-        state = {name: _plain(getattr(self, name)) for name in (*_SAVED, "region", "stderr")}
+        state = {name: json_ready(getattr(self, name)) for name in (*_SAVED, "region", "stderr")}
         return state | {
             "bias": None if self.bias is None else bias_state(self.bias),
             "untruncated": self.untruncated.to_state(),
@@ -244,11 +244,12 @@ _SAVED: dict[str, Any] = {
 }
 
 
-def _plain(value: Any) -> Any:
+def json_ready(value: Any) -> Any:
+    """Lists for arrays and tuples, and None for numbers that are not finite."""
     if isinstance(value, Mapping):
-        return {name: _plain(each) for name, each in value.items()}
+        return {name: json_ready(each) for name, each in value.items()}
     if isinstance(value, tuple | list | np.ndarray):
-        return [_plain(each) for each in value]
+        return [json_ready(each) for each in value]
     if isinstance(value, float):
         return float(value) if np.isfinite(value) else None
     return value

@@ -270,10 +270,14 @@ def _from_origin(chart: Chart, likelihood: Likelihood, fresh: bool = True) -> Op
     if edge or ((status == CONVERGED or not fresh) and remote(theta)):
         status = NO_MAXIMUM
     spike = None if status == CONVERGED else _spike(chart, theta, likelihood, 20)
+    if spike is None and family.collapses and likelihood.tied:
+        spike = _spike(chart, theta, likelihood, 2, ties_only=True)
     return Optimum(chart, peak.u, peak.value, status, tends_to=edge, spike=spike)
 
 
-def _spike(chart: Chart, theta: Theta, likelihood: Likelihood, times: float) -> float | None:
+def _spike(
+    chart: Chart, theta: Theta, likelihood: Likelihood, times: float, ties_only: bool = False
+) -> float | None:
     """A value where density × the gap to its neighbour is many `times` all the probability."""
     family, exact = chart.family, likelihood.terms[0]
     # A family cannot close in on a value when it starts at a fixed point below them all.
@@ -284,6 +288,8 @@ def _spike(chart: Chart, theta: Theta, likelihood: Likelihood, times: float) -> 
     nearest = np.minimum(np.minimum(gaps[:-1], gaps[1:]), likelihood.sample.values.sd)
     density = family.logpdf(exact.low, theta) - family.log_between(*likelihood.span, theta)
     promised = np.fmax(density + np.log(nearest), -np.inf)
+    if ties_only:
+        promised[exact.w < max(2, likelihood.total / 10)] = -np.inf
     return float(exact.low[promised.argmax()]) if promised.max() > np.log(times) else None
 
 

@@ -11,7 +11,7 @@ from bestwhere.confidence.vuong_result import VuongSet
 from bestwhere.distributions.distribution import Distribution
 from bestwhere.distributions.family import SetAside
 from bestwhere.distributions.goodness import Goodness
-from bestwhere.distributions.result import Fit, _plain
+from bestwhere.distributions.result import Fit, json_ready
 from bestwhere.distributions.sample import Sample
 from bestwhere.errors import InputError, suggestion
 from bestwhere.results import Result
@@ -55,7 +55,9 @@ def quantile_records(found: Range | None) -> list[dict[str, Any]]:
     if found is None:
         return []
     rows = zip(USUAL_LEVELS, found.estimate, found.low, found.high, strict=True)
-    return [dict(zip(("q", "estimate", "low", "high"), _plain(row), strict=True)) for row in rows]
+    return [
+        dict(zip(("q", "estimate", "low", "high"), json_ready(row), strict=True)) for row in rows
+    ]
 
 
 class Fits(dict[str, Fit]):
@@ -209,12 +211,12 @@ class DistributionSet(Result):
             **{key: test[key] for key in ("best", "included", "pvalues", "statistics", "pairwise")},
             "fits": {name: fit.to_dict() for name, fit in self.fits.items()},
             "set_aside": dict(self.set_aside),
-            "goodness": {name: _plain(vars(each)) for name, each in self.goodness.items()},
+            "goodness": {name: json_ready(vars(each)) for name, each in self.goodness.items()},
             "all_poor": self.all_poor,
             "quantiles": quantile_records(self.usual_quantiles),
             "n": self.n,
             "n_outside": self.fits[self.best].n_outside,
-            "region": _plain(self.region),
+            "region": json_ready(self.region),
             "rule": self.rule,
             "alpha": self.alpha,
             "cautions": list(self.cautions),
@@ -226,11 +228,11 @@ class DistributionSet(Result):
             "confidence_set": self.confidence_set.to_state(list(self.fits)),
             "names": list(self.fits),
             "fits": [fit.to_state() for fit in self.fits.values()],
-            "goodness": [_plain(vars(self.goodness[name])) for name in self.fits],
+            "goodness": [json_ready(vars(self.goodness[name])) for name in self.fits],
             "set_aside": dict(self.set_aside),
             "bootstrap": self.bootstrap,
             "n_resamples": self.n_resamples,
-            "fixed": _plain(self.fixed),
+            "fixed": json_ready(self.fixed),
             "cautions": list(self.cautions),
         }
 

@@ -48,14 +48,6 @@ class Spliced(Distribution):
     def logsf(self, x: Any) -> Any:
         return self._by_value(x, lambda k, x: self._tail(self._above, k, self.parts[k].logsf(x)))
 
-    def ppf(self, q: Any) -> Any:
-        q = np.asarray(q, dtype=float)
-        return self._quantile(q, 1 - q)
-
-    def isf(self, q: Any) -> Any:
-        q = np.asarray(q, dtype=float)
-        return self._quantile(1 - q, q)
-
     def partial_expectation(self, low: Any = -np.inf, high: Any = np.inf) -> Any:
         pairs = zip(self.weights, self.parts, strict=True)
         return sum(weight * part.partial_expectation(low, high) for weight, part in pairs)

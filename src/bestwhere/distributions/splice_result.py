@@ -10,7 +10,7 @@ import numpy as np
 
 from bestwhere.distributions import splice_weights
 from bestwhere.distributions.distribution import Distribution
-from bestwhere.distributions.result import _plain
+from bestwhere.distributions.result import json_ready
 from bestwhere.distributions.sample import Sample
 from bestwhere.distributions.selection_result import (
     USUAL_LEVELS,
@@ -69,7 +69,7 @@ class Member(Result):
     def to_dict(self) -> dict[str, Any]:
         """The member as JSON-ready data. A number that is not finite becomes None."""
         names = ("families", "weights", "cuts", "loglik", "aic", "n_params", "hellinger", "l2")
-        return {name: _plain(getattr(self, name)) for name in names}
+        return {name: json_ready(getattr(self, name)) for name in names}
 
     def to_state(self) -> State:
         """JSON-ready data for `from_state`."""
@@ -265,7 +265,7 @@ class Splice(Result):
             "members": [member.to_dict() for member in self.members[:_MEMBERS_IN_A_DICT]],
             "quantiles": quantile_records(self.quantile(USUAL_LEVELS)),
             "pieces": [piece.to_dict() for piece in self.pieces],
-            **{name: _plain(getattr(self, name)) for name in ("n", "region", *_SAVED)},
+            **{name: json_ready(getattr(self, name)) for name in ("n", "region", *_SAVED)},
         }
 
     def to_state(self) -> State:
@@ -273,7 +273,7 @@ class Splice(Result):
         return {
             "pieces": [piece.to_state() for piece in self.pieces],
             "overlaps": [{k: asdict(v) for k, v in each.items()} for each in self.overlaps],
-            **{name: _plain(getattr(self, name)) for name in _SAVED},
+            **{name: json_ready(getattr(self, name)) for name in _SAVED},
         }
 
     @classmethod

@@ -91,7 +91,7 @@ class Uncertainty:
             return self.optimum.theta
         # The cut-off that is exact for a normal mean; it tends to the χ² quantile.
         n = _informative_rows(sample)
-        spare = max(n - u.size, 1.0)
+        spare = max(n - u.size + 1, 1.0)
         cutoff = n * np.log1p(special.stdtrit(spare, alpha / 2) ** 2 / spare)
         if self.root is not None and self.information is not None:
             rays = self.root @ _directions(u.size)

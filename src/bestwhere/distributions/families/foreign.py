@@ -55,7 +55,7 @@ class SciPyFamily(Family):
         from scipy import stats
 
         generic = stats.rv_discrete if self.discrete else stats.rv_continuous
-        if type(self.law)._ppf is generic._ppf:
+        if type(self.law)._ppf is generic._ppf and type(self.law)._cdf is not generic._cdf:
             # That one solves for one value at a time, and bisection does all at once.
             return super().inverse(logp, theta, upper)
         x = (self.law.isf if upper else self.law.ppf)(np.exp(logp), *theta)

@@ -60,6 +60,10 @@ class LocationScale(Family):
         return theta[0] + theta[1] * u[0], theta[1] * np.exp(u[1])
 
 
+class HeavyTailed(LocationScale):
+    collapses = True
+
+
 class LightTailed(LocationScale):
     """Far enough out, the upper tail is as good as exponential."""
 
@@ -74,7 +78,7 @@ class LightTailed(LocationScale):
         return [Limit("expon", (("loc", low),), "an exponential distribution", rival=True)]
 
 
-class StudentT(LocationScale):
+class StudentT(HeavyTailed):
     def move(self, theta: Theta, u: Any) -> Theta | None:
         df, loc, scale = theta
         return 1 / folded(1 / df, u[0]), loc + scale * u[1], scale * np.exp(u[2])
@@ -89,7 +93,7 @@ class StudentT(LocationScale):
         return [Limit("lomax", (("loc", low),), "a Lomax distribution", rival=True)]
 
 
-class GeneralExtreme(LocationScale):
+class GeneralExtreme(HeavyTailed):
     """The search keeps c between −6 and 1. Beyond either, any likelihood is unbounded or lost to
     rounding, as the end of the support closes on the most extreme value.
     """
@@ -259,7 +263,7 @@ FAMILIES = (
     LightTailed("logistic", standard.Logistic()),
     LightTailed("laplace", standard.Laplace(), closed_form=True, smooth=False),
     LightTailed("gumbel_r", standard.GUMBEL, closed_form=True),
-    LocationScale("cauchy", standard.Cauchy()),
+    HeavyTailed("cauchy", standard.Cauchy()),
     StudentT("t", standard.Student(), df=POSITIVE),
     GeneralExtreme("genextreme", standard.GeneralExtreme(), c=(-np.inf, 1.0)),
     Lognormal(),

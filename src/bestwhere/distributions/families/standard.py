@@ -56,7 +56,9 @@ class Normal(Standard):
         return special.log_ndtr(z)
 
     def below(self, logp: Any, *shape: Any) -> Any:
-        return special.ndtri_exp(logp)
+        # The plain inverse is twice as fast, and as good while the probability is a float.
+        plain = np.min(logp) > -600 and np.max(logp) < -0.1
+        return special.ndtri(np.exp(logp)) if plain else special.ndtri_exp(logp)
 
     def starts(self, y: Values) -> Sequence[Theta]:
         return [(y.mean, y.sd)]

@@ -38,8 +38,8 @@ def summarise(result: Fit) -> Summary:
             for row in zip(found.estimate, found.low, found.high, strict=True)
         ]
         whose = "the population's values" if result.bias is not None else "values"
-        if result.score == "conditional" and _where(result):
-            whose += _where(result)
+        if result.score == "conditional" and region_words(result):
+            whose += region_words(result)
         estimate, low, high = cells[_PROBABILITIES.index(0.99)]
         answer += (
             f" If that family is right, 99% of {whose} are at most {estimate} "
@@ -59,7 +59,8 @@ def summarise(result: Fit) -> Summary:
     )
 
 
-def _where(result: Fit) -> str:
+def region_words(result: Fit) -> str:
+    """The region as it follows "values" in a sentence; empty if there is none."""
     low, high = result.region
     if math.isinf(low):
         return "" if math.isinf(high) else f" up to {number(high)}"
@@ -73,10 +74,10 @@ def _where(result: Fit) -> str:
 
 def _opening(result: Fit) -> str:
     if result.score == "censored":
-        rows = f"{result.n - result.n_outside:,} values{_where(result)}"
+        rows = f"{result.n - result.n_outside:,} values{region_words(result)}"
         rows += f" and the count of {result.n_outside:,} outside" if result.n_outside else ""
     else:
-        rows = f"{result.n:,} values{_where(result)}"
+        rows = f"{result.n:,} values{region_words(result)}"
         rows += f", leaving out {result.n_outside:,} outside that range" if result.n_outside else ""
     text = f"Fitted {result.family} to {rows}"
     if result.status == NO_MAXIMUM:
@@ -90,9 +91,9 @@ def _opening(result: Fit) -> str:
 
 def _method(result: Fit) -> tuple[str, ...]:
     fitted = ["Parameters are maximum-likelihood estimates, named as in SciPy."]
-    if _where(result) and result.score == "conditional":
+    if region_words(result) and result.score == "conditional":
         fitted.append("The density is rescaled to the region, so truncation does not bias the fit.")
-    elif _where(result):
+    elif region_words(result):
         fitted.append("Each row outside the region contributes the probability of lying outside.")
     if result.bias is not None:
         fitted.append(
@@ -114,7 +115,7 @@ def _method(result: Fit) -> tuple[str, ...]:
 
 def _call(result: Fit) -> str:
     options = []
-    if _where(result):
+    if region_words(result):
         low, high = (end if math.isfinite(end) else None for end in result.region)
         options.append(f"region=({low}, {high})")
     if result.score != "conditional":

@@ -6,7 +6,7 @@ from dataclasses import replace
 from bestwhere.distributions.sample import Power
 from bestwhere.distributions.selection_result import USUAL_LEVELS, DistributionSet, Range
 from bestwhere.report.summaries import vuong_set
-from bestwhere.report.summaries.fit import _where
+from bestwhere.report.summaries.fit import region_words
 from bestwhere.report.summary import Grid, Summary, number, pvalue
 
 RANGE_NOTE = (
@@ -47,7 +47,7 @@ def population(result: DistributionSet) -> str:
     """What the quantiles are quantiles of."""
     fit = result.fits[result.best]
     whose = "values" if fit.bias is None else "the population's values"
-    return whose + _where(fit) if fit.score == "conditional" else whose
+    return whose + region_words(fit) if fit.score == "conditional" else whose
 
 
 def quantile_sentence(found: Range, whose: str) -> str:
@@ -87,7 +87,7 @@ def families_grid(result: DistributionSet, title: str = "") -> Grid:
         )
 
     tested = ("Misfit p",) if result.bootstrap else ()
-    where = _where(result.fits[result.best])
+    where = region_words(result.fits[result.best])
     return Grid(
         title or f"Families on {result.n:,} values{where and ','}{where}",
         ("Family", "Could be best", "AIC gap", "p-value", "Misfit", *tested, "Parameters"),
@@ -114,7 +114,7 @@ def goodness_method(result: DistributionSet) -> str:
 def _call(result: DistributionSet) -> str:
     fit = result.fits[result.best]
     options = [repr([*result.fits, *result.set_aside])]
-    if _where(fit):
+    if region_words(fit):
         options.append(region_option(fit.region))
     if fit.score != "conditional":
         options.append(f"score={fit.score!r}")
