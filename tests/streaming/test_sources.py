@@ -1,5 +1,6 @@
 import subprocess
 import sys
+from pathlib import Path
 
 import polars as pl
 import pytest
@@ -164,6 +165,11 @@ def test_limits_on_values_are_enforced_on_both_paths(folder, size, limit, option
     monkeypatch.setitem(LIMITS, limit, 3)
     with pytest.raises(bw.InputError, match=f"{limit} is past the limit of 3"):
         bw.compare(folder, **ROLES, **options, **size)
+
+
+def test_the_manual_states_every_limit():
+    page = (Path(__file__).parents[2] / "docs" / "scale.md").read_text(encoding="utf-8")
+    assert [what for what, most in LIMITS.items() if f"| {what} | {most:,} |" not in page] == []
 
 
 def test_streaming_imports_neither_dask_nor_pandas(folder, tmp_path):

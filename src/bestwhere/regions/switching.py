@@ -100,9 +100,8 @@ class RowContest:
             every, group = self._outcomes.losses, self._group[rows]
             gaps = every[rows, models[group]] - every[rows, self._best]
             weights = self._outcomes.design.take(rows).weights
-            return np.bincount(
-                group, (gaps if weights is None else weights * gaps) ** 2, len(models)
-            )
+            terms = (gaps if weights is None else weights * gaps) ** 2
+            return np.bincount(group, terms, len(models)).astype(np.float64, copy=False)
 
         group = self._group[rows]
         gaps = sum_gaps(group, self._n_groups, losses, design, self._best)

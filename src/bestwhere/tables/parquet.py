@@ -263,10 +263,8 @@ def _natural_order(path: Path) -> list[list[str | int]]:
 
 def _folder_keys(paths: list[Path], root: Path) -> dict[str, pl.Series]:
     """For each key in folders named key=value, every file's value."""
-    found = [
-        dict(map(unquote, part.split("=", 1)) for part in folders if "=" in part)  # type: ignore[misc]
-        for folders in (path.relative_to(root).parts[:-1] for path in paths)
-    ]
+    pairs = ([part.partition("=") for part in p.relative_to(root).parts[:-1]] for p in paths)
+    found = [{unquote(key): unquote(value) for key, sign, value in own if sign} for own in pairs]
     columns = {}
     for name in dict.fromkeys(itertools.chain(*found)):
         for path, own in zip(paths, found, strict=True):

@@ -164,7 +164,7 @@ class DaskFrame(Partitioned):
         if frame.index.name is not None and frame.index.name not in frame.columns:
             frame = frame.reset_index()
         self._frame, self.workers = frame, workers
-        self.names = Table(frame._meta).names
+        self.names = list(frame.columns)
         self._parts: list[Any] = []
         self._starts: list[int] = []
         self._columns: set[str] = set()

@@ -150,9 +150,12 @@ def _sink(
             failures.append(error)
 
     table = register_io_source(batches, schema=first.schema)
-    {"parquet": table.sink_parquet, "arrow": table.sink_ipc, "jsonl": table.sink_ndjson}[form](
-        stream
-    )
+    if form == "parquet":
+        table.sink_parquet(stream)
+    elif form == "arrow":
+        table.sink_ipc(stream)
+    else:
+        table.sink_ndjson(stream)
     if failures:
         raise failures[0]
 

@@ -187,7 +187,7 @@ def _add_batch(
 class StreamContest:
     def __init__(self, sums: GroupSums, best: int) -> None:
         self._sums, self._best = sums, best
-        grouping, occupied = sums.grouping, sums.counts.any(axis=0)
+        grouping, occupied = sums.grouping, sums.counts.sum(axis=0) > 0
         real = (grouping.learning & occupied).any(axis=1) & (grouping.judged & occupied).any(axis=1)
         self._judged = grouping.judged[real]
         self.whole = self._standings(occupied)

@@ -103,7 +103,7 @@ class StreamJob(Job):
 
         def fill(tallies: list[Tally], rows: Rows) -> None:
             outcomes, design = rows.outcomes, rows.outcomes.design
-            part = np.zeros(len(rows.positions), dtype=np.intp)
+            part: Ints = np.zeros(len(rows.positions), dtype=np.intp)
             if n_parts > 2:
                 part = 2 * region_map.apply(rows.features(schema, used))
                 part += held_out.take(cells.of(design, rows.positions))
