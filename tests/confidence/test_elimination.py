@@ -58,6 +58,7 @@ def losses_of(kind, rng, n, m):
         return losses[:, rng.integers(3, size=m) % m] + 1e-6 * losses
     if kind == "wild":
         losses[:, 0] *= 1e9
+        losses[:, 1] *= 1e40 if m > 2 else 1
     return losses
 
 

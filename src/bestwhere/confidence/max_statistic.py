@@ -79,7 +79,7 @@ def max_exceedances(draws: Floats, variances: Floats, order: Ints, thresholds: F
     """
     n_resamples, n_models = draws.shape
     counts, leaders = np.zeros(n_models, np.int64), np.zeros(n_resamples, np.int64)
-    centres, bounds = np.zeros(n_resamples), np.zeros(n_resamples)
+    sums, bounds = np.zeros(n_resamples), np.zeros(n_resamples)
     row_sums, inverse = np.zeros(n_models), np.zeros((_TILE, n_models))
     growth, steepest, share = np.zeros(_TILE), np.zeros(_TILE), np.zeros(_TILE)
     total = 0.0
@@ -103,11 +103,12 @@ def max_exceedances(draws: Floats, variances: Floats, order: Ints, thresholds: F
                 largest = max(largest, scales[j])
             growth[slot], steepest[slot] = ratio, largest
         for b in range(n_resamples):
-            centre, bound, leader, row = centres[b], bounds[b], leaders[b], draws[b]
+            running, bound, leader, row = sums[b], bounds[b], leaders[b], draws[b]
+            centre = running / max(start, 1)
             for slot in range(width):
                 k = start + slot
-                move = (row[k] - centre) * share[slot]
-                centre += move
+                running += row[k]
+                move, centre = running * share[slot] - centre, running * share[slot]
                 newest = (row[k] - centre) * inverse[slot, k]
                 bound = max(bound * growth[slot] + max(-move, 0.0) * steepest[slot], newest)
                 threshold = thresholds[k]
@@ -123,5 +124,5 @@ def max_exceedances(draws: Floats, variances: Floats, order: Ints, thresholds: F
                             top, leader = (row[j] - centre) * scales[j], j
                     bound = top
                 counts[k] += top >= threshold
-            centres[b], bounds[b], leaders[b] = centre, bound, leader
+            sums[b], bounds[b], leaders[b] = running, bound, leader
     return counts

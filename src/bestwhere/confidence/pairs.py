@@ -56,17 +56,23 @@ def _fill(
 ) -> None:
     for i in range(start, start + len(gram)):
         products, row = gram[i - start], variances[i * (i - 1) // 2 :]
-        largest = 0.0
+        own_i, mean_i, tie_i, delicate = own[i], means[i], tie[i], 0
         for j in range(i):
-            size = own[i] + own[j]
-            variance = size - 2 * products[j]
-            # Near-duplicates lose their digits in that subtraction.
-            if variance < 1e-4 * size:
+            size, rounding = own_i + own[j], tie_i + tie[j]
+            row[j] = variance = size - 2 * products[j]
+            delicate += variance <= 1e-4 * size + rounding * rounding
+        # Near-duplicates lose their digits in that subtraction.
+        for j in range(i if delicate else 0):
+            if row[j] < 1e-4 * (own_i + own[j]):
                 variance = 0.0
                 for k in range(left.shape[1]):
                     variance += (left[i, k] - left[j, k]) * (right[i, k] - right[j, k])
-            gap, rounding = means[i] - means[j], tie[i] + tie[j]
-            row[j] = variance = variance if variance > rounding * rounding else 0.0
-            if gap * gap > largest * variance and gap > rounding:
-                largest, rivals[i] = gap * gap / variance, j
+                row[j] = variance
+            if row[j] <= (tie_i + tie[j]) * (tie_i + tie[j]):
+                row[j] = 0.0
+        largest = 0.0
+        for j in range(i):
+            gap = mean_i - means[j]
+            if gap * gap > largest * row[j] and gap > tie_i + tie[j]:
+                largest, rivals[i] = gap * gap / row[j], j
         worst[i] = np.sqrt(largest)

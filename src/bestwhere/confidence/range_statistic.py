@@ -4,16 +4,23 @@ Standard errors obey the triangle inequality, so the model that shows i at its w
 removed before i: the order is one sort by max_j t_ij. Adding the models back, last removed first,
 then gives each step's resampled maxima from the next step's, in O(resamples × models²) at worst.
 
-Most of that is skipped. With u the draws z in units of their own standard errors σ, Cauchy–Schwarz
-gives (z_k − z_j)² ≤ (u_k² + u_j²)(σ_k² + σ_j²), and the smaller u counts only if the signs differ.
-So the extremes of u so far bound what model k can add. The bound is loose for the few models close
-to k, and those are always tried.
+A resample is scanned only if a bound says that the new model k may raise its maximum. With u the
+draws z in units of their own standard errors σ, Cauchy–Schwarz gives
+
+    (z_k − z_j)² ≤ (u_k² + u_j²)(σ_k² + σ_j²),
+
+and the smaller u counts only if the signs differ, so the extremes of u so far bound all j at once.
+That is loose for the models close to k. They are bounded one by one, in single precision.
 """
 
 import numpy as np
 from numba import njit
+from numpy.typing import NDArray
 
 from bestwhere.arrays import Floats, Ints
+
+# Variances within this factor of one keep every term in the range of single precision.
+_SINGLE_RANGE = 1e50
 
 
 def range_exceedances(
@@ -26,13 +33,16 @@ def range_exceedances(
     statistics over all the models.
     """
     counts, state = np.zeros(len(order), np.int64), np.zeros((4, len(draws)))
-    own, inverse = np.maximum(own[order], 1e-300), np.empty(len(order))
-    by_model, near = np.empty(draws.shape[::-1]), np.empty(len(order), np.int64)
+    # One row per model, and a spare one to work in.
+    rough = np.empty((len(order) + 1, len(draws)), np.float32)
     # In strips, which NumPy transposes several times faster than the whole.
-    for start in range(0, len(draws), 64):
-        by_model[:, start : start + 64] = draws[start : start + 64].T
+    with np.errstate(over="ignore"):
+        for start in range(0, len(draws), 64):
+            rough[:-1, start : start + 64] = draws[start : start + 64].T
+    own, inverse = np.maximum(own[order], 1e-300), np.empty(len(order))
+    near = np.empty(len(order), np.int64)
     _add_back(
-        draws, by_model, variances, own, order, thresholds**2, tail, counts, state, inverse, near
+        draws, rough, variances, own, order, thresholds**2, tail, counts, state, inverse, near
     )
     return counts, float(np.sqrt(np.partition(state[0], -tail)[-tail]))
 
@@ -40,7 +50,7 @@ def range_exceedances(
 @njit(cache=True, nogil=True, error_model="numpy")
 def _add_back(
     draws: Floats,
-    by_model: Floats,
+    rough: NDArray[np.float32],
     variances: Floats,
     own: Floats,
     order: Ints,
@@ -55,50 +65,79 @@ def _add_back(
     n_resamples, n_models = draws.shape
     maxima, lowest, highest, bounds = state[0], state[1], state[2], state[3]
     # Two models are close if the variance of their difference is below this share of the sum of
-    # their own. It drifts to where trying them takes as long as the scans that the bound lets in.
+    # their own. It drifts to where bounding them takes as long as the scans that are let in.
     close, floor = 0.8, 0.0
     for k in range(n_models):
-        newest, n_near = by_model[k], 0
+        n_near = 0
         for j in range(k):
             high, low = max(order[k], order[j]), min(order[k], order[j])
             variance = variances[high * (high - 1) // 2 + low]
             inverse[j] = 1 / variance if variance > 0 else 0.0
             near[n_near] = j
             n_near += variance < close * (own[k] + own[j])
-        # Four at a time, the last repeated as needed: this loop waits on memory.
-        for first in range(0, n_near, 4):
-            p, q = near[first], near[min(first + 1, n_near - 1)]
-            r, s = near[min(first + 2, n_near - 1)], near[min(first + 3, n_near - 1)]
-            zp, zq, zr, zs = by_model[p], by_model[q], by_model[r], by_model[s]
-            wp, wq, wr, ws = inverse[p], inverse[q], inverse[r], inverse[s]
+        steepest = _bound_near(rough, k, near, n_near, inverse)
+
+        newest, reach, precision, slack = rough[k], rough[n_models], 1 / own[k], 1.001 / close
+        if steepest < _SINGLE_RANGE and 1 / _SINGLE_RANGE < precision < _SINGLE_RANGE:
             for b in range(n_resamples):
-                z = newest[b]
-                one = max(_square(z - zp[b]) * wp, _square(z - zq[b]) * wq)
-                two = max(_square(z - zr[b]) * wr, _square(z - zs[b]) * ws)
-                maxima[b] = max(maxima[b], max(one, two))
-        work = n_near * n_resamples // 2
+                z, t = np.float64(newest[b]), np.float64(reach[b])
+                u = z * abs(z) * precision
+                lowest[b], highest[b] = min(lowest[b], u), max(highest[b], u)
+                far = max(max(u - lowest[b], highest[b] - u), max(highest[b], -lowest[b]))
+                # Rounding moves a difference by up to 2⁻²³ (|z| + |difference|).
+                bounds[b] = max(far * slack, 1.002 * t * t + 2e-11 * z * z * steepest)
+        else:
+            for b in range(n_resamples):
+                u = draws[b, k] * abs(draws[b, k]) * precision
+                lowest[b], highest[b], bounds[b] = min(lowest[b], u), max(highest[b], u), np.inf
 
         # A maximum below this step's threshold reaches no later one either, so it need not be
         # exact, provided that the tail lies above it too.
-        threshold = thresholds[k]
-        if _count_from(maxima, threshold) >= tail:
-            floor = threshold
-        precision, slack = 1 / own[k], (1 + 1e-12) / close
+        if _count_from(maxima, thresholds[k]) >= tail:
+            floor = thresholds[k]
+        work = n_near * n_resamples // 4
         for b in range(n_resamples):
-            u = newest[b] * abs(newest[b]) * precision
-            lowest[b], highest[b] = min(lowest[b], u), max(highest[b], u)
-            bounds[b] = max(u - lowest[b], highest[b] - u, highest[b], -lowest[b]) * slack
-        for b in range(n_resamples):
-            if bounds[b] > maxima[b] and bounds[b] >= floor:
-                # Counting vectorises; a running maximum does not.
-                row, draw, top, above = draws[b], newest[b], maxima[b], 0
-                for j in range(k):
-                    above += _square(draw - row[j]) * inverse[j] > top
-                for j in range(k if above else 0):
-                    top = max(top, _square(draw - row[j]) * inverse[j])
-                maxima[b], work = top, work - k
-        close *= 0.99 if work > 0 else 1.01 if work < 0 else 1.0
-        counts[k] = _count_from(maxima, threshold)
+            if bounds[b] >= max(maxima[b], floor):
+                maxima[b], work = _scan(draws[b], k, inverse, maxima[b]), work - k
+        if work:
+            close = min(close * (0.99 if work > 0 else 1.01), 0.95)
+        counts[k] = _count_from(maxima, thresholds[k])
+
+
+@njit(cache=True, nogil=True, inline="always")
+def _bound_near(
+    rough: NDArray[np.float32], k: int, near: Ints, n_near: int, inverse: Floats
+) -> float:
+    """Put max |t_kj| over the `near` j in the spare row, and return their largest `inverse`."""
+    newest, reach, steepest = rough[k], rough[len(rough) - 1], 0.0
+    for b in range(len(reach)):
+        reach[b] = 0
+    # Four at a time, the last repeated as needed: this loop waits on memory.
+    for first in range(0, n_near, 4):
+        p, q = near[first], near[min(first + 1, n_near - 1)]
+        r, s = near[min(first + 2, n_near - 1)], near[min(first + 3, n_near - 1)]
+        zp, zq, zr, zs = rough[p], rough[q], rough[r], rough[s]
+        wp, wq = np.float32(np.sqrt(inverse[p])), np.float32(np.sqrt(inverse[q]))
+        wr, ws = np.float32(np.sqrt(inverse[r])), np.float32(np.sqrt(inverse[s]))
+        steepest = max(steepest, max(max(inverse[p], inverse[q]), max(inverse[r], inverse[s])))
+        for b in range(len(reach)):
+            z = newest[b]
+            one = max(abs(z - zp[b]) * wp, abs(z - zq[b]) * wq)
+            two = max(abs(z - zr[b]) * wr, abs(z - zs[b]) * ws)
+            reach[b] = max(reach[b], max(one, two))
+    return steepest
+
+
+@njit(cache=True, nogil=True, inline="always")
+def _scan(row: Floats, k: int, inverse: Floats, top: float) -> float:
+    """The larger of `top` and max_j t_kj²."""
+    # Counting vectorises; a running maximum does not.
+    draw, above = row[k], 0
+    for j in range(k):
+        above += (draw - row[j]) * (draw - row[j]) * inverse[j] > top
+    for j in range(k if above else 0):
+        top = max(top, (draw - row[j]) * (draw - row[j]) * inverse[j])
+    return top
 
 
 @njit(cache=True, nogil=True, inline="always")
@@ -107,8 +146,3 @@ def _count_from(values: Floats, least: float) -> int:
     for index in range(len(values)):
         count += values[index] >= least
     return count
-
-
-@njit(cache=True, nogil=True, inline="always")
-def _square(value: float) -> float:
-    return value * value

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -28,34 +29,12 @@ def default_resamples(alpha: float) -> int:
 
 
 def set_from_losses(
-    losses: Floats,
-    names: Sequence[Name],
-    design: Design,
-    *,
-    alpha: float,
-    statistic: str = "range",
-    resampling: str = "auto",
-    block_size: int | None = None,
-    n_resamples: int | None = None,
-    rng: Seed = 0,
-    higher_is_better: bool = False,
+    losses: Floats, names: Sequence[Name], design: Design, **options: Any
 ) -> ConfidenceSet:
-    """The confidence set of finite (rows, models) losses. Smaller is better.
-
-    `higher_is_better` says that the losses are negated scores, to be reported with their own sign.
-    """
-    most_units = max(1, len(losses)) if resampling in BLOCK_SCHEMES else MOST_UNITS
-    return set_from_sums(
-        sum_losses(losses, design, most_units),
-        names,
-        alpha=alpha,
-        statistic=statistic,
-        resampling=resampling,
-        block_size=block_size,
-        n_resamples=n_resamples,
-        rng=rng,
-        higher_is_better=higher_is_better,
-    )
+    """The confidence set of finite (rows, models) losses, with the options of `set_from_sums`."""
+    # A block bootstrap resamples every row or period.
+    most_units = max(1, len(losses)) if options.get("resampling") in BLOCK_SCHEMES else MOST_UNITS
+    return set_from_sums(sum_losses(losses, design, most_units), names, **options)
 
 
 def set_from_sums(
@@ -70,7 +49,11 @@ def set_from_sums(
     rng: Seed = 0,
     higher_is_better: bool = False,
 ) -> ConfidenceSet:
-    """`set_from_losses`, from sums. A block bootstrap resamples the units of the first table."""
+    """The confidence set from sums of losses. Smaller is always better.
+
+    `higher_is_better` says that the losses are negated scores, to be reported with their own sign.
+    A block bootstrap resamples the units of the first table.
+    """
     sums = sums.mapped(UnitSums.occupied)
     means = sums.tables[0].means() if sums.n else np.full(len(names), np.nan)
     if sums.n and not np.isfinite(means).all():
