@@ -5,10 +5,11 @@ It all comes from the excerpt, a bounded sample of the rows, and carries no conf
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import combinations
 
 import numpy as np
 
-from bestwhere.arrays import Floats, Ints
+from bestwhere.arrays import Bools, Floats, Ints
 from bestwhere.comparison.result import Comparison, Excerpt
 from bestwhere.regions.binning import choose_bins
 from bestwhere.regions.conditions import Among, Between
@@ -18,6 +19,7 @@ from bestwhere.regions.rules import RuleMap
 
 _MOST_BINS, _MOST_LEVELS = 12, 24
 _ROWS_IN_A_BIN = 25
+_MOST_TRIED = 5
 # Of one feature's values, when there are no rows to take them from.
 _MOST_MADE_UP = 1000
 
@@ -69,6 +71,8 @@ class Chart:
     models: Ints
     # Each model's share of each cell's rows, with the models on the last axis. 0 in an empty cell.
     shares: Floats
+    # The share of all rows that use the commonest model of their cell.
+    agreement: float
 
 
 def profile(result: Comparison, index: int, models: Sequence[int]) -> Profile:
@@ -92,6 +96,15 @@ def ranked_features(result: Comparison, models: Sequence[int]) -> list[int]:
         return list(used)
     every = range(len(result.router.schema))
     return sorted(every, key=lambda i: (i not in used, -profile(result, i, models).saving))
+
+
+def telling_features(result: Comparison, ranked: Sequence[int]) -> list[int]:
+    """Of the leading features, the one or two that best tell which model the map gives a row."""
+    n_used = len(result.router.region_map.used_features)
+    if n_used <= 2 or result.excerpt is None:
+        return list(ranked[: min(n_used, 2) or 1])
+    pairs = combinations(ranked[: min(n_used, _MOST_TRIED)], 2)
+    return list(max(pairs, key=lambda pair: chart(result, pair).agreement))
 
 
 def can_chart(result: Comparison, indices: Sequence[int]) -> bool:
@@ -120,7 +133,8 @@ def chart(result: Comparison, indices: Sequence[int]) -> Chart:
     counts = np.bincount(np.ravel_multi_index(places, shape), minlength=np.prod(shape)).reshape(
         shape
     )
-    return Chart(tuple(scales), models, counts / counts.sum(axis=-1, keepdims=True).clip(1))
+    shares = counts / counts.sum(axis=-1, keepdims=True).clip(1)
+    return Chart(tuple(scales), models, shares, counts.max(axis=-1).sum() / len(region))
 
 
 def _scale(result: Comparison, excerpt: Excerpt, index: int, most: int) -> Scale:
@@ -177,5 +191,5 @@ def _thresholds(result: Comparison, index: int) -> list[float]:
     return [end for c in ranges for end in (c.low, c.high) if end is not None]
 
 
-def _is_missing(feature: Feature, values: Floats | Ints) -> np.ndarray:
+def _is_missing(feature: Feature, values: Floats | Ints) -> Bools:
     return np.isnan(values) if feature.is_ordered else values == MISSING

@@ -4,19 +4,21 @@ import inspect
 import io
 import threading
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from importlib import import_module
 from types import ModuleType
 from typing import Any
 
 import matplotlib as mpl
 import matplotlib.style
+import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
-from matplotlib.transforms import Bbox, ScaledTranslation
+from matplotlib.transforms import Affine2D, Bbox, ScaledTranslation
 
-from bestwhere.errors import InputError, listing, suggestion
+from bestwhere.errors import InputError, suggestion
 from bestwhere.report.plots.style import GREY, PALE, Drawing, literal
 from bestwhere.report.text import visible, wrapped
 from bestwhere.results import Result
@@ -51,16 +53,19 @@ class Picture:
 def draw(result: Result, view: str | None, ax: Axes | None, options: dict[str, Any]) -> Axes:
     plots = _plots(result)
     if view is None:
-        view = plots.tour(result)[0][0]
+        view = next(iter(dict(plots.tour(result)) or plots.VIEWS))
     if not isinstance(view, str) or view not in plots.VIEWS:
         raise InputError(f"This result has no view {view!r}. {suggestion(view, plots.VIEWS)}")
-    function = plots.VIEWS[view]
-    known = list(inspect.signature(function).parameters)[2:]
+    known = [*list(inspect.signature(plots.VIEWS[view]).parameters)[2:], "title"]
     for name in options.keys() - known:
-        advice = suggestion(name, known) if known else f"Its views are {listing(plots.VIEWS)}."
-        raise TypeError(f"The {view!r} view has no option {name!r}. {advice}")
+        raise TypeError(f"The {view!r} view has no option {name!r}. {suggestion(name, known)}")
+
+    def function(ax: Axes, title: str | None = None, **options: Any) -> Drawing:
+        drawing = plots.VIEWS[view](result, ax, **options)
+        return drawing if title is None else replace(drawing, title=title)
+
     if ax is not None:
-        _dress(ax, function(result, ax, **options))
+        _dress(ax, function(ax, **options))
         return ax
 
     from matplotlib import pyplot
@@ -69,10 +74,10 @@ def draw(result: Result, view: str | None, ax: Axes | None, options: dict[str, A
     figure = pyplot.figure(layout="none")
     try:
         if len(panels) > 1:
-            _draw_panels(figure, [lambda ax, o=o: function(result, ax, **o) for o in panels])
+            _draw_panels(figure, [partial(function, **each) for each in panels])
         else:
             ax = figure.add_subplot()
-            _fit_figure(ax, function(result, ax, **options), _PLOT_WIDTH, worded=True)
+            _fit_figure(ax, function(ax, **options), _PLOT_WIDTH, worded=True)
     except BaseException:
         pyplot.close(figure)
         raise
@@ -176,8 +181,10 @@ def _dress(ax: Axes, drawing: Drawing, worded: bool = True, least_room: float = 
         top += 0.08 + _key(ax, drawing, room, loc="lower left", **anchor).height / dpi
     if worded:
         text = wrapped(drawing.title, _letters(room, 1.4))
-        title = ax.set_title(text, y=1, x=0, ha="left", va="bottom", weight="bold", **literal())
-        title.set_transform(beside(top + 0.1))
+        title = ax.set_title(
+            text, y=1, loc="center", ha="left", va="bottom", weight="bold", **literal()
+        )
+        title.set_transform(Affine2D().translate(-0.5, 0) + beside(top + 0.1))
         note = wrapped(drawing.note, _letters(room, 0.8))
         place = {"transform": beside(-bottom - 0.12), "va": "top", "linespacing": 1.35}
         ax.text(0, 0, note, color=GREY, size="small", **place, **literal())
@@ -186,11 +193,16 @@ def _dress(ax: Axes, drawing: Drawing, worded: bool = True, least_room: float = 
 def _key(parent: Axes | Figure, drawing: Drawing, room: float, **place: Any) -> Bbox:
     handles, names = zip(*drawing.key, strict=True)
     widths = [len(name) + 7 for name in names]
-    fits = _letters(room, 0.9)
+    # A key fills column by column, and each is as wide as its longest name.
+    fits = (
+        count
+        for count in range(len(names), 1, -1)
+        if sum(map(max, np.array_split(widths, count))) <= _letters(room, 0.9)
+    )
     legend = parent.legend(
         handles,
         [visible(name) for name in names],
-        ncols=len(names) if sum(widths) <= fits else max(fits // max(widths), 1),
+        ncols=next(fits, 1),
         fontsize=0.9 * mpl.rcParams["font.size"],
         frameon=False,
         borderaxespad=0,

@@ -2,7 +2,7 @@
 
 import re
 import textwrap
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Iterable
 
 # These steer a terminal, reorder the text around them, or cannot be written as XML or UTF-8.
@@ -27,11 +27,14 @@ def labels(names: Iterable[object], width: int = 30) -> list[str]:
     """Shortened names. Any that would look alike show the part in which they differ."""
     texts = [visible(name) for name in names]
     short = [shortened(text, width) for text in texts]
-    for clash in [label for label, count in Counter(short).items() if count > 1]:
-        places = [place for place, label in enumerate(short) if label == clash]
+    alike = defaultdict(list)
+    for place, text in enumerate(texts):
+        if len(text) > width:
+            alike[short[place]].append(place)
+    for places in (places for places in alike.values() if len(places) > 1):
         columns = enumerate(zip(*(texts[place] for place in places), strict=False))
         first = next((at for at, letters in columns if len(set(letters)) > 1), width // 2)
-        for place in places if len(texts[places[0]]) > width else ():
+        for place in places:
             short[place] = "…" + shortened(texts[place][max(first - 6, 0) :], width - 1)
     return short
 

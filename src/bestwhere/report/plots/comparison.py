@@ -17,7 +17,7 @@ from bestwhere.report.plots.gaps import MOST_ROWS, loss_gaps
 from bestwhere.report.plots.style import BLUE, PALE, Drawing, Tour, sentences
 from bestwhere.report.summaries.comparison import measure
 from bestwhere.report.summary import level, number, percent, spoken
-from bestwhere.report.text import shortened, wrapped
+from bestwhere.report.text import labels, shortened, wrapped
 
 _MOST_LINES, _MOST_LANES, _MOST_PROFILES = 6, 20, 6
 _UNEVEN = "Bins are drawn equally wide, so the scale is uneven."
@@ -109,9 +109,14 @@ def profile(
     if relative or (relative is None and _are_close(result, lines)):
         heights, what = (
             heights - heights[:, :1],
-            f"{what}\nless that of {shortened(cast[0][0], 22)}",
+            f"{what}\nless that of {cast[0][0]}",
         )
     key = along.draw_profile(ax, found, heights, cast)
+    alone = result.strategy == "map" and result.router.region_map.used_features == indices
+    chart = profiles.chart(result, indices) if alone and found.scale.feature.is_ordered else None
+    banded = chart is not None and (chart.shares.max(axis=1) == 1).all()
+    if chart is not None and banded:
+        along.draw_bands(ax, chart, _cast(result, chart.models.tolist()))
     style.number_axis(ax.yaxis, what)
 
     (name,), total = _names(result, indices), len(result.router.schema)
@@ -121,12 +126,13 @@ def profile(
     leads = [f"{cast[place][0]} in {count}" for place, count in leaders.most_common()]
     note = sentences(
         f"{'Higher' if higher else 'Lower'} is better.",
-        "This is description, not a test: a lead in one place may be luck.",
+        banded and "Shading shows the model to use.",
+        "The means are description, not a test: a lead may be luck.",
         len(lines) < n_models and f"It shows {len(lines)} of the {n_models:,} models.",
         total > _MOST_PROFILES and f"There are {total:,} features in all.",
         _sampled(result),
     )
-    alt = f"Chart of mean {measure(result)} in {len(filled)} bins of {name}. Leading: {spoken(leads)}."
+    alt = f"Mean {measure(result)} in {len(filled)} bins of {name}. Leading: {spoken(leads)}."
     return Drawing(f"How they compare by {shortened(name, 40)}", note, alt, key, height=2.5)
 
 
@@ -134,7 +140,8 @@ def gain(result: Comparison, ax: Axes) -> Drawing:
     found = result.gain
     strategy = {"map": "Each region's model", "pick": "Pick row by row", "blend": "Blend"}
     bars = {strategy[result.strategy]: found.loss}
-    bars[f"{shortened(found.baseline, 22)} everywhere"] = found.single_loss
+    baseline = labels(result.models, 22)[result.models.index(found.baseline)]
+    bars[f"{baseline} everywhere"] = found.single_loss
     if found.average_loss is not None:
         bars["Average of all models"] = found.average_loss
     rows, values = np.arange(len(bars)), list(bars.values())
@@ -190,7 +197,7 @@ def _ranked(result: Comparison) -> list[int]:
 
 
 def _map_features(result: Comparison) -> list[int]:
-    return _ranked(result)[: min(len(result.router.region_map.used_features), 2) or 1]
+    return profiles.telling_features(result, _ranked(result))
 
 
 def _features(result: Comparison, asked: Any) -> list[int]:
@@ -228,12 +235,13 @@ def _leading(result: Comparison) -> list[Name]:
 
 def _cast(result: Comparison, positions: list[int]) -> along.Cast:
     models, rank = result.models, {name: at for at, name in enumerate(_leading(result))}
-    return [(models[position], rank[models[position]]) for position in positions]
+    names = labels(models)
+    return [(names[position], rank[models[position]]) for position in positions]
 
 
 def _are_close(result: Comparison, lines: list[int]) -> bool:
     """Whether plain means would lie on top of each other."""
-    means = sorted(result.overall.means[name] for name, _ in _cast(result, lines))
+    means = sorted(result.overall.means[result.models[position]] for position in lines)
     return len(means) > 1 and means[-1] - means[0] < 0.15 * max(abs(means[0]), abs(means[-1]))
 
 

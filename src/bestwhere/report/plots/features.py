@@ -1,19 +1,21 @@
 """A comparison along its features: the map, and the models' profiles."""
 
+from itertools import pairwise
+
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis, XAxis
 from matplotlib.colors import to_rgba
 
-from bestwhere.arrays import Floats, Name
+from bestwhere.arrays import Floats
 from bestwhere.comparison.profiles import Chart, Profile, Scale
 from bestwhere.regions.conditions import spoken_name, spoken_value
 from bestwhere.report.plots import style
 from bestwhere.report.plots.style import FAINT, GREY, Key
 from bestwhere.report.text import labels, shortened
 
-# Each model that appears: its name, and the rank that gives it the same look in every picture.
-Cast = list[tuple[Name, int]]
+# Each model that appears: its label, and the rank that gives it the same look in every picture.
+Cast = list[tuple[str, int]]
 # About how many letters fit side by side along the narrowest horizontal axis.
 _LETTERS = 48
 
@@ -26,8 +28,8 @@ def draw_tiles(ax: Axes, chart: Chart, cast: Cast) -> Key:
     ax.pcolormesh(shades, edgecolors=ax.get_facecolor(), linewidth=1.2)
     size = min(7, 130 / max(share.shape))
     key: Key = []
-    for place, name in enumerate(labels(name for name, _ in cast)):
-        rank, leads = cast[place][1], (leader == place) & (share > 0)
+    for place, (name, rank) in enumerate(cast):
+        leads = (leader == place) & (share > 0)
         look = {"marker": style.marker(rank), "color": style.colour(rank)}
         for among, fill in ((leads & (share == 1), None), (leads & (share < 1), "white")):
             y, x = np.nonzero(among)
@@ -50,7 +52,7 @@ def draw_lanes(ax: Axes, chart: Chart, cast: Cast, order: list[int]) -> None:
         ax.bar(bins + 0.5, -0.8 * shares[bins], 0.94, lane + 0.9, color=shade)
     ax.set(xlim=(0, len(scale)), ylim=(len(order), 0))
     mark_scale(ax.xaxis, scale)
-    style.name_ticks(ax.yaxis, np.arange(len(order)) + 0.5, labels(cast[p][0] for p in order))
+    style.name_ticks(ax.yaxis, np.arange(len(order)) + 0.5, [cast[place][0] for place in order])
     ax.spines[:].set_visible(False)
 
 
@@ -59,8 +61,8 @@ def draw_profile(ax: Axes, profile: Profile, heights: Floats, cast: Cast) -> Key
     x = np.arange(len(scale)) + 0.5
     joined = scale.n_main if scale.feature.is_ordered else 0
     key: Key = []
-    for place, name in enumerate(labels(name for name, _ in cast)):
-        rank, y = cast[place][1], heights[:, place]
+    for place, (name, rank) in enumerate(cast):
+        y = heights[:, place]
         look = {"marker": style.marker(rank), "ms": 4.5 if len(x) > 14 else 6, **style.line(rank)}
         look |= {"zorder": 3 - place / len(cast), "mec": "white", "mew": 0.5}
         # Bins without an order stand apart, side by side.
@@ -72,6 +74,22 @@ def draw_profile(ax: Axes, profile: Profile, heights: Floats, cast: Cast) -> Key
     ax.set_xlim(0, len(scale))
     mark_scale(ax.xaxis, scale)
     return key
+
+
+def draw_bands(ax: Axes, chart: Chart, cast: Cast) -> None:
+    """Behind a profile along the only feature that the map reads: where each model is used."""
+    chosen = chart.shares.argmax(axis=1)
+    starts = np.flatnonzero(np.diff(chosen, prepend=-1))
+    bottom, top = ax.get_ylim()
+    ax.set_ylim(bottom, top + 0.1 * (top - bottom))
+    for start, stop in pairwise([*starts, len(chosen)]):
+        name, rank = cast[chosen[start]]
+        ax.axvspan(start, stop, color=style.colour(rank), alpha=0.09, linewidth=0)
+        text = f"use {name}"
+        if len(text) <= _LETTERS * (stop - start) / len(chosen):
+            place = {"transform": ax.get_xaxis_transform(), "ha": "center", "va": "top"}
+            look = {"color": style.colour(rank), "size": "small", "weight": "bold"}
+            ax.text((start + stop) / 2, 0.97, text, **place, **look, **style.literal())
 
 
 def mark_scale(axis: Axis, scale: Scale) -> None:
@@ -94,11 +112,16 @@ def mark_scale(axis: Axis, scale: Scale) -> None:
         [*names, *extras],
         np.append(places, scale.n_main + np.arange(len(extras)) + 0.5),
     )
-    room = _LETTERS * np.diff(places).min(initial=len(scale)) / len(scale)
-    slanted = across and max(map(len, names), default=0) > room
+    room = (
+        _LETTERS * np.diff(places[: len(names) - len(extras)]).min(initial=len(scale)) / len(scale)
+    )
+    slanted = across and longest > room
     angle = 90 if len(names) > 16 else 40
     slant = {"rotation": angle, "ha": "right", "va": "center", "rotation_mode": "anchor"}
     style.name_ticks(axis, places, names, size="small", **(slant if slanted else {}))
+    if across and extras and not slanted and len(scale) > 5:
+        for label in axis.get_ticklabels()[-len(extras) :]:
+            label.set(rotation=90)
     axis.set_tick_params(length=0 if scale.edges is None else 4, pad=6 if slanted else 3.5)
     title = shortened(spoken_name(feature), 40) + " (UTC)" * feature.in_utc
     axis.set_label_text(title, **style.literal())

@@ -80,7 +80,7 @@ def _draw(
         )
         key += [(dots[0], meaning)] if among.any() else []
     ax.set(xlim=(start - pad, end + pad), ylim=(len(names) - 0.4, -0.6))
-    style.name_ticks(ax.yaxis, rows, labels(names))
+    style.name_ticks(ax.yaxis, rows, labels(found.names)[: len(names)])
     for label, is_kept in zip(ax.get_yticklabels(), kept, strict=True):
         label.set_color(BLUE if is_kept else GREY)
     ax.spines["left"].set_visible(False)

@@ -1,5 +1,6 @@
 """A row for each region or group and a column for each candidate, marking each row's set."""
 
+from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
@@ -77,6 +78,17 @@ def draw_grid(
         least_width=max(0.23, 0.085 * max(map(len, names)) * upright) * len(columns),
         most_width=1.1 * len(columns),
     )
+
+
+def draw_families(ax: Axes, rows: Sequence[Row], title: str, note: str) -> Drawing:
+    """A grid whose rows need not all have fitted the same families."""
+    kept = Counter(name for row in rows for name in row.included)
+    ranked = list(
+        dict.fromkeys([*dict(kept.most_common()), *(n for r in rows for n in r.excluded)])
+    )
+    gaps = any(len(row.included) + len(row.excluded) < len(ranked) for row in rows)
+    note = sentences(note, gaps and "A blank cell is a family that was not fitted there.")
+    return draw_grid(ax, rows, ranked, title, "Best", note)
 
 
 def _row_labels(rows: Sequence[Row]) -> list[str]:

@@ -1,8 +1,8 @@
 """What a view hands back, and the colours and symbols that all views use."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, wraps
 from numbers import Integral
 from typing import Any, TypeAlias
 
@@ -82,12 +82,12 @@ def name_ticks(axis: Axis, places: Any, names: Sequence[str], **style: Any) -> N
     axis.set_tick_params(length=0)
 
 
-def number_axis(axis: Axis, title: str, log: bool = False) -> None:
+def number_axis(axis: Axis, title: str, log: bool = False, whole: bool = False) -> None:
     """Call once the limits are set."""
     axis.set_label_text(title, **literal())
     axis.grid(True, color=PALE, alpha=0.45, linewidth=0.7)
     if not log:
-        axis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
+        axis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10], integer=whole))
         return
     low, high = axis.get_view_interval()
     # Within a factor of ten there may be no power of ten to mark.
@@ -95,6 +95,11 @@ def number_axis(axis: Axis, title: str, log: bool = False) -> None:
     axis.set_major_locator(MaxNLocator(5) if high < 8 * low else LogLocator(subs=steps, numticks=7))
     axis.set_major_formatter(FuncFormatter(_log_tick))
     axis.set_minor_formatter(NullFormatter())
+
+
+def adapted(view: Callable[..., Drawing], convert: Callable[[Any], Any]) -> Callable[..., Drawing]:
+    """The view, with its options, applied to `convert(result)`."""
+    return wraps(view)(lambda result, ax, **options: view(convert(result), ax, **options))
 
 
 def check_most(most: object) -> None:
