@@ -11,7 +11,7 @@ DISTINCT_FILES = 10
 
 
 def backtest(folder, millions):
-    """Files of a million rows. Past the tenth they are links to the first ten, to spare the disk."""
+    """Files of a million rows. Those past the tenth link to the first ten, to spare the disk."""
     import numpy as np
     import polars as pl
 

@@ -25,6 +25,7 @@ def test_folder_names_are_columns_and_sort_as_numbers(backtest, tmp_path, size, 
         part.drop("month", "area").write_parquet(place / "0000")
     for name in ("_SUCCESS", ".part.parquet.crc", "README.md"):
         (tmp_path / name).write_text("not rows")
+    (tmp_path / "latest").symlink_to(place)
     options = ROLES | size | {"by": ["area", "month"]}
     found = bw.compare(tmp_path, **options)
     assert found.regions[2].rule == "area is a/b and month is 2"
@@ -110,6 +111,8 @@ def test_a_long_table_is_read_whole_or_refused_with_the_way_out(backtest):
         ({"features": ["cty"]}, "Did you mean 'city'"),
         ({"features": ["copy"]}, "is a copy of 'y'"),
         ({"loss": "log", "positive": 77}, "never holds 77"),
+        ({"loss": "zero_one", "actual": "city"}, "holds none of the labels"),
+        ({"loss": "zero_one", "actual": "store"}, "needs labels"),
         ({"rows_in_memory": 5}, "1,000 or more"),
     ],
 )

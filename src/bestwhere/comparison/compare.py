@@ -21,6 +21,7 @@ from bestwhere.tables.row_names import naming_rows
 from bestwhere.tables.sources import is_partitioned, is_path, open_partitioned
 
 if TYPE_CHECKING:
+    from bestwhere.tables.cells import Kind
     from bestwhere.tables.partitioned import Partitioned
 
 
@@ -201,10 +202,15 @@ def _compare_partitioned(
 def _compare_file(path: PathLike, options: Options, settings: Settings) -> Comparison:
     from bestwhere.tables.files import open_table
 
-    columns = [str(name) for name in _columns_named(options, Table({"": ()}))]
-    source = open_table(path, columns)
+    unknown = Table({"": ()})
+    columns = [str(name) for name in _columns_named(options, unknown)]
+    labels = [
+        str(n) for role in ("by", "cluster", "item") for n in as_names(options[role], unknown)
+    ]
+    kinds: dict[str, Kind] = {name: "label" for name in labels if name != options["time"]}
+    source = open_table(path, columns, as_text=kinds)
     whole = _reads_any_column(options["partition"]) or not columns
-    table = Table(source.read(None if whole else columns, {}))
+    table = Table(source.read(None if whole else columns, kinds))
     return _compare_table(
         table, options, settings, lambda row: f"row {source.rows[row]:,} of {str(path)!r}"
     )

@@ -238,12 +238,29 @@ def _files_in(path: Path) -> Iterator[Path]:
                 f"{folder!r} is a Delta table, or is still being written, so its files are not "
                 "simply its rows. Pass polars.scan_delta() of it, or wait."
             )
+        inner[:] = [
+            n for n in inner if not _is_hidden(n) and not _leads_back(Path(folder, n), path)
+        ]
         yield from (Path(folder, name) for name in names)
 
 
-def _is_data(path: Path, root: Path) -> bool:
+def _is_hidden(name: str) -> bool:
     """Writers keep their own records under names that start with a dot or an underscore."""
-    if any(part[0] in "._" and "=" not in part for part in path.relative_to(root).parts):
+    return name[0] in "._" and (name[0] == "." or "=" not in name)
+
+
+def _leads_back(folder: Path, root: Path) -> bool:
+    """A link such as `latest` to rows that are read anyway."""
+    if not folder.is_symlink():
+        return False
+    target, root = folder.resolve(), root.resolve()
+    if not target.is_relative_to(root):
+        return root.is_relative_to(target)
+    return not any(map(_is_hidden, target.relative_to(root).parts))
+
+
+def _is_data(path: Path, root: Path) -> bool:
+    if any(map(_is_hidden, path.relative_to(root).parts)):
         return False
     suffix = path.suffix.lower()
     if suffix in _SUFFIXES or is_parquet(path):

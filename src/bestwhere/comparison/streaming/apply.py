@@ -94,6 +94,8 @@ def apply(
     """
     plan = plan_for(load(saved) if is_path(saved) else saved, column, predict=not no_prediction)
     job = Extension(plan, prefix, shield=not verbatim)
+    if is_path(saved):
+        _check_apart(saved, out, [])
     if is_path(table) and not is_partitioned(table):
         if scheduler is not None:
             raise InputError("`scheduler=` is for Parquet files and Dask tables. Leave it out.")
@@ -225,5 +227,5 @@ def _counted(
 
 def _check_apart(location: PathLike, out: PathLike, files: list[str]) -> None:
     source, target = Path(location).expanduser().resolve(), Path(out).resolve()
-    if target.is_relative_to(source) or str(target) in files:
+    if out != "-" and (target.is_relative_to(source) or str(target) in files):
         raise InputError(f"{str(out)!r} is among the input. Give `out=` a place of its own.")

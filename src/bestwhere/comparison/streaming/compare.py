@@ -16,6 +16,7 @@ from bestwhere.comparison.streaming.layout import Cells, Ruler
 from bestwhere.comparison.streaming.passes import Passes, changed_rows
 from bestwhere.comparison.streaming.rows import Labels, Scorer
 from bestwhere.comparison.streaming.survey import Sampler, take_survey
+from bestwhere.confidence.design import Design
 from bestwhere.errors import InputError
 from bestwhere.regions.analysis import Settings
 from bestwhere.regions.features import Features
@@ -66,6 +67,9 @@ def compare_stream(
             for role, name in along.items()
         )
         scorer = Scorer(request, time, cluster, Labels.find(request, survey.labels))
+        if scorer.labels is not None and request.positive is None:
+            # Once labels are numbers, predictions that are not labels at all would only look wrong.
+            request.score(Table(frame), Design())
         sample = scorer.score(frame, positions)
         features, plan, _ = plan_regions(
             Table(frame), request.features, request.partition, settings
