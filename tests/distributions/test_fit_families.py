@@ -186,5 +186,6 @@ def test_a_scipy_subclass_and_a_whole_number_parameter():
 
 
 def test_built_in_families_do_not_import_scipy_stats():
-    code = "import bestwhere as bw, sys; bw.fit([1, 2, 4], 'weibull'); print('scipy.stats' in sys.modules)"
+    code = "import bestwhere, sys; bestwhere.fit([1, 2, 4], 'weibull'); "
+    code += "print('scipy.stats' in sys.modules)"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "False"

@@ -90,6 +90,23 @@ def test_the_censored_score_of_a_tail_is_left_censoring():
     assert fit.distribution.cdf(4) > 0.1
 
 
+def test_focus_on_censored_rows_recovers_the_truth():
+    rng = np.random.default_rng(4)
+    x, stop = rng.gamma(3, 2, 20_000), rng.choice([5.0, 9.0, 100.0], 20_000)
+    ends = np.column_stack([np.floor(x), np.ceil(x)])
+    truth = pytest.approx({"a": 3, "scale": 2}, rel=0.04)
+    assert bw.fit(ends, "gamma", focus=rising).params == truth
+    assert bw.fit(np.minimum(x, stop), "gamma", censored=x > stop, focus=rising).params == truth
+
+
+def test_threshold_families_start_at_the_region():
+    assert bw.fit(X, "gpd", region=(4, None)).params["loc"] == 4
+    hill = 1 / np.log(X[X >= 4] / 4).mean()
+    assert bw.fit(X, "pareto", region=(4, None)).params == pytest.approx({"b": hill, "scale": 4})
+    free = bw.fit(X, "pareto")
+    assert (free.params["scale"], free.n_params) == (X.min(), 2)
+
+
 def test_length_bias_gives_the_population_and_offers_the_sample():
     fit, naive = bw.fit(X, "gamma", bias="length"), bw.fit(X, "gamma")
     assert fit.params["a"] == pytest.approx(naive.params["a"] - 1)

@@ -226,8 +226,10 @@ class Parametric(Distribution):
         x = np.asarray(x, dtype=float)
         family, theta, end = self.family, self.theta, self.high if upper else self.low
         with np.errstate(all="ignore"):
-            if np.isinf(end):
+            if abs(end) == np.inf:
                 tail = (family.logsf if upper else family.logcdf)(x, theta)
+                if self.high == -self.low and np.isfinite(x).all():
+                    return np.minimum(tail, 0)[()]
             elif family.logsf(end, theta) > -0.7:
                 at_end, at_x = family.logcdf(end, theta), family.logcdf(x, theta)
                 tail = log_difference(at_end, at_x) if upper else log_difference(at_x, at_end)

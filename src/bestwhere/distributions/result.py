@@ -186,8 +186,8 @@ class Fit(Result):
 
     def to_dict(self) -> dict[str, Any]:
         """The result as JSON-ready data. Open ends and missing standard errors are None."""
-        names = ("family", "status", "tends_to", "params", "stderr", "fixed", "loglik", "aic")
-        names += ("bic", "n", "n_outside", "n_params", "region", "score", "cautions")
+        names = ["family", "status", "tends_to", "params", "stderr", "fixed", "loglik", "aic"]
+        names += ["bic", "n", "n_outside", "n_params", "region", "score", "cautions"]
         bias = self.bias.k if isinstance(self.bias, Power) else self.bias and "function"
         return {name: json_ready(getattr(self, name)) for name in names} | {"bias": bias}
 

@@ -142,7 +142,8 @@ class Geometric(Counts):
         return {"loc": -1.0 if sample.x.min() < 1 else 0.0}
 
     def starts(self, values: Values, fixed: Params) -> Sequence[Theta]:
-        return [(1 / max(values.mean - fixed["loc"], 1 + 1e-12), fixed["loc"])]
+        mean = max(values.mean - fixed["loc"], 1 + 1e-12)
+        return [(1 / mean, fixed["loc"]), (1 / (mean + 0.5), fixed["loc"])]
 
 
 def _log_zeta(a: Any, first: Any) -> Any:

@@ -240,7 +240,9 @@ class GeneralExtreme(Standard):
             c <= 0, (y.median - y.x[0]) / (middle - least), (y.x[-1] - y.median) / (most - middle)
         )
         wide = (0.0, y.mean, max(y.sd, y.mean - y.x[0]))
-        return [*zip(c, y.median - scale * middle, scale, strict=True), wide]
+        # `move` needs a location that stays inside the support, as any among the data does.
+        loc = np.maximum(y.median - scale * middle, y.quantile(0.25))
+        return [*zip(c, loc, scale, strict=True), wide]
 
 
 class Burr(Standard):
