@@ -19,11 +19,11 @@ from bestwhere.tables.workers import Dask, Workers
 
 R = TypeVar("R")
 
-# A chunk is scored at once, and is best kept in the processor's cache. A piece is one task.
+# A chunk is scored at once: shorter ones would queue for the interpreter. A piece is one task.
 _CHUNK_CELLS = 1 << 21
 _PIECE_CELLS = 1 << 24
-_MOST_CHUNK_ROWS = 1 << 16
-_CHUNKS_IN_PIECE = 16
+_MOST_CHUNK_ROWS = 1 << 17
+_CHUNKS_IN_PIECE = 8
 
 
 class Chunk(NamedTuple):
