@@ -60,6 +60,16 @@ def test_the_ratio_interval_covers_without_being_useless(name):
     assert tight > RUNS / 5
 
 
+def test_many_models_keep_the_level_when_few_clusters_outweigh_many_periods():
+    rng, kept = np.random.default_rng(0), 0
+    series, time = np.divmod(np.arange(1200), 150)
+    for _ in range(RUNS):
+        losses = rng.standard_normal((8, 40))[series] + 0.1 * rng.standard_normal((1200, 40))
+        design = Design(None, time, series)
+        kept += not set_from_losses(losses, range(40), design, alpha=0.1).excluded
+    assert kept >= LEAST
+
+
 @pytest.mark.parametrize("n_clusters", [2, 3, 5])
 def test_mistakes_in_a_few_equal_clusters_keep_the_level(n_clusters):
     rng, design = np.random.default_rng(0), Design(cluster=np.arange(10 * n_clusters) // 10)

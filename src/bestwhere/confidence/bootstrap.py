@@ -35,7 +35,8 @@ class BlockBootstrap:
             wanted = (self.n_resamples - done) * (n_units // self.block_size + 2)
             starts, lengths = self.blocks(n_units, min(_BLOCKS_A_BATCH, wanted), generator)
             done, filled = _add_blocks(prefix, starts, lengths, sums, done, filled)
-        return sums[:, :-1] / sums[:, -1:]
+        sums /= sums[:, -1:].copy()
+        return sums[:, :-1]
 
     def counts(self, weights: Floats) -> Floats:
         """How often each resample holds each unit, over its share of the total weight."""

@@ -76,12 +76,12 @@ class Direction:
     shapes: Shapes | None
     most_degrees: float
 
-    def factor(self) -> Floats:
-        """Rows whose distances are roughly the standard errors, with independent columns."""
+    def whitened(self) -> Floats:
+        """Transforms that each have roughly the variance of the mean."""
         if self.shapes is None:
-            return self.transforms / math.sqrt(self.transforms.shape[1])
+            return self.transforms
         correction = self.shapes.typical_correction()
-        return self.transforms[:, : len(correction)] * np.sqrt(correction / len(correction))
+        return self.transforms[:, : len(correction)] * np.sqrt(correction)
 
     def errors(self, contrast: Contrast) -> Floats:
         """Four rows: the variances, their degrees of freedom, and the two of `Errors.bends`."""
@@ -105,6 +105,16 @@ def directions_of(sums: LossSums, shares: list[Floats], *, serial: bool = True) 
         _direction(rows, table.weights / table.weights.sum(), serial and table is sums.in_time)
         for table, rows in zip(sums.tables, shares, strict=True)
     ]
+
+
+def common_factor(directions: list[Direction]) -> Floats:
+    """One row per model, whose distances are roughly the standard errors.
+
+    Rotations need columns that are alike, so two directions' are added, not set side by side.
+    """
+    parts = [direction.whitened() for direction in directions]
+    count = min(part.shape[1] for part in parts)
+    return np.sum([part[:, :count] for part in parts], axis=0) / math.sqrt(count)
 
 
 def errors_of_pairs(directions: list[Direction], models: Ints, others: Ints) -> Errors:

@@ -20,6 +20,7 @@ from bestwhere.confidence.calibrated import (
     SMALLEST_TAIL,
     Direction,
     Errors,
+    common_factor,
     errors_of,
     errors_of_pairs,
 )
@@ -46,7 +47,7 @@ def by_rotation(
     rng: Seed,
 ) -> Elimination:
     count = len(means)
-    factor = np.concatenate([direction.factor() for direction in directions], axis=1)
+    factor = common_factor(directions)
     pairs = pairs_of(factor, factor, means, tie)
     if statistic == "range":
         to_first, observed, tails = _against_rivals(means, tie, directions, pairs.rivals)
@@ -85,7 +86,7 @@ def _against_rivals(
 ) -> tuple[Errors, Floats, Floats]:
     """Each model's strongest t and its tail, against the two best models and its own `rivals`.
 
-    Trying only these can but keep a model in. The errors start with those against the best.
+    Trying only these errs towards keeping a model. The errors start with those against the best.
     """
     count = len(means)
     models = np.arange(count)
