@@ -90,13 +90,13 @@ def test_the_censored_score_of_a_tail_is_left_censoring():
     assert fit.distribution.cdf(4) > 0.1
 
 
-def test_focus_on_censored_rows_recovers_the_truth():
-    rng = np.random.default_rng(4)
-    x, stop = rng.gamma(3, 2, 20_000), rng.choice([5.0, 9.0, 100.0], 20_000)
-    ends = np.column_stack([np.floor(x), np.ceil(x)])
-    truth = pytest.approx({"a": 3, "scale": 2}, rel=0.04)
-    assert bw.fit(ends, "gamma", focus=rising).params == truth
-    assert bw.fit(np.minimum(x, stop), "gamma", censored=x > stop, focus=rising).params == truth
+@pytest.mark.parametrize("score", ["conditional", "censored"])
+def test_focus_on_censored_rows_recovers_the_truth(score):
+    x = stats.gamma(3, scale=2).ppf(np.arange(0.5, 3000) / 3000)
+    options = {"focus": lambda x: 1 / (1 + np.exp(8 - x)), "score": score}
+    truth = pytest.approx({"a": 3, "scale": 2}, rel=0.005)
+    assert bw.fit(np.column_stack([np.floor(x), np.ceil(x)]), "gamma", **options).params == truth
+    assert bw.fit(np.minimum(x, 9), "gamma", censored=x > 9, **options).params == truth
 
 
 def test_threshold_families_start_at_the_region():

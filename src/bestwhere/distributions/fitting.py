@@ -8,6 +8,7 @@ import numpy as np
 from bestwhere.arrays import Floats
 from bestwhere.distributions import search
 from bestwhere.distributions.catalogue import find_family
+from bestwhere.distributions.censored_focus import with_expected_focus
 from bestwhere.distributions.distribution import Parametric
 from bestwhere.distributions.family import Family, Params, SetAside
 from bestwhere.distributions.likelihood import Likelihood
@@ -106,6 +107,7 @@ def fit_rows(
     """The fit, and each row's log-likelihood before its count and sampling weight."""
     family = find_family(family)
     with np.errstate(all="ignore"):
+        sample = with_expected_focus(sample, family.discrete)
         held = search.read_fixed(family, sample, fixed)
         try:
             optimum, cautions = _without_collapse(family, sample, held)
@@ -124,6 +126,7 @@ def row_loglik(fitted: Fit, sample: Sample) -> Floats:
     """The log-likelihood of each row of another sample under a fit; −∞ where it is impossible."""
     law = fitted.untruncated
     with np.errstate(all="ignore"):
+        sample = with_expected_focus(sample, law.discrete)
         floor = float(law.family.ends(law.theta)[0])
         return Likelihood.for_rows(sample, law.family, floor).rows(law.family, law.theta)
 

@@ -111,11 +111,7 @@ class Likelihood:
 
     def _tabulate(self, floor: float) -> None:
         sample, (low, high) = self.sample, self.region
-
-        def one(x: Floats) -> Floats:
-            return np.ones_like(x)
-
-        bias, focus = sample.bias or one, sample.focus or one
+        bias, focus = sample.bias or np.ones_like, sample.focus or np.ones_like
 
         def both(x: Floats) -> Floats:
             return usable(bias, x) * usable(focus, x)
@@ -126,14 +122,13 @@ class Likelihood:
         weightings: dict[str, Weighting] = {"rows": bias if sample.focus is None else both}
         if sample.score == "censored":
             weightings |= {"whole": bias, "missed": missed}
-        anchors = np.unique(sample.values.quantile(_ANCHORS))
         ends = [
             end for term in self.terms if term.high is not None for end in (term.low, term.high)
         ]
         span = (max(self.span[0], floor - self.discrete), self.span[1])
         for name, weighting in weightings.items():
             through = np.hstack([self.region, *ends * (name == "rows")])
-            self.cells[name] = Cells.around(weighting, anchors, span, self.discrete, through)
+            self.cells[name] = Cells.around(weighting, self.anchors, span, self.discrete, through)
 
         # What each row adds whatever the parameters: log δ, or for a censored row −log w.
         constants = np.log(usable(bias, sample.x))
@@ -141,6 +136,11 @@ class Likelihood:
             emphasis = 1.0 if sample.emphasis is None else sample.emphasis
             constants = np.where(sample.lower == sample.upper, constants, -np.log(emphasis))
         self.constants = np.where(sample.scored, constants, 0.0)
+
+    @property
+    def anchors(self) -> Floats:
+        """Where among the data the cells of an integral are cut."""
+        return np.unique(self.sample.values.quantile(_ANCHORS))
 
     @property
     def constant(self) -> float:

@@ -127,6 +127,9 @@ class Sample:
         piece = replace(self, region=region, open_low=open_low, score="conditional", cautions=())
         return _restrict(piece)
 
+    def without_focus(self) -> "Sample":
+        return _restrict(replace(self, focus=None))
+
     def with_values(self, x: Floats) -> "Sample":
         """New exact rows, with this sample's region, bias and focus."""
         blank: dict[str, Any] = dict.fromkeys(_PER_ROW) | {"x": x, "rows": np.arange(x.size)}
@@ -379,17 +382,12 @@ def _apply_focus(sample: Sample, focus: Weighting) -> Sample:
     emphasis = np.zeros(inside.size)
     emphasis[inside] = _check_weighting("focus", focus, sample.x[inside], sample.rows[inside])
     cautions = sample.cautions
-    if sample.lower is not None and sample.upper is not None:
-        # A censored row's focus is unknown. Every family must use the same one, so it is the
-        # average over the rows that lie in its interval.
-        order = np.argsort(sample.x)
-        often = np.ones(order.size) if sample.frequency is None else sample.frequency[order]
-        sums = np.cumulative_sum([often, often * emphasis[order]], axis=1, include_initial=True)
-        first = sample.x[order].searchsorted(sample.lower)
-        last = sample.x[order].searchsorted(sample.upper, "right")
-        rows, focused = sums[:, last] - sums[:, first]
-        emphasis = np.where((sample.lower < sample.upper) & inside, focused / rows, emphasis)
-        cautions += ("The focus on a censored row is estimated from the rows in its interval.",)
+    if sample.lower is not None:
+        # Until `with_expected_focus` replaces it, a censored row has its stand-in's focus.
+        cautions += (
+            "A censored row's focus is an expectation under a first fit. Standard errors treat it "
+            "as known.",
+        )
     if not emphasis.any():
         raise InputError("`focus=` is 0 on every row. Give a function that covers the data.")
     if sample.score == "censored" and emphasis.max() > 1 + 1e-9:
