@@ -126,6 +126,8 @@ def test_nothing_to_read_is_refused(backtest, tmp_path):
     for place in (tmp_path, tmp_path / "*.parquet"):
         with pytest.raises(bw.InputError, match="no Parquet files"):
             bw.compare(place, **ROLES)
+    with pytest.raises(bw.InputError, match="no file or folder"):
+        bw.compare(tmp_path / "absent", **ROLES, rows_in_memory=2000)
     backtest.clear().write_parquet(tmp_path / "empty.parquet")
     with pytest.raises(bw.InputError, match="Too few rows"):
         bw.compare(tmp_path, **ROLES)

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from contextlib import nullcontext
 from dataclasses import replace
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from bestwhere.arrays import Name, Seed
@@ -152,6 +153,8 @@ def compare(
     if is_partitioned(table):
         with open_partitioned(table, scheduler, settings.n_jobs) as source:
             found = _compare_partitioned(source, options, settings, rows_in_memory)
+    elif is_path(table) and not Path(table).expanduser().exists() and table != "-":
+        raise InputError(f"There is no file or folder {str(table)!r}. Check its name.")
     elif scheduler is not None or rows_in_memory is not None:
         raise InputError(
             f"`{'rows_in_memory' if scheduler is None else 'scheduler'}=` is for Parquet files "
