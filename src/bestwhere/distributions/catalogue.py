@@ -57,9 +57,9 @@ def find_family(family: Any) -> Family:
     from scipy import stats
 
     if isinstance(family, stats.rv_continuous | stats.rv_discrete):
-        law: Any = family
-        if type(_scipy_families().get(law.name)) is type(law):
-            return BUILT_IN.get(law.name) or SciPyFamily(family, known=True)
+        name = family.name
+        if type(_scipy_families().get(name)) is type(family):
+            return BUILT_IN.get(name) or SciPyFamily(family, known=True)
         return SciPyFamily(family, known=False)
     raise InputError(
         f'A {type(family).__name__} is not a family. Pass a name such as "gamma", a SciPy '
