@@ -15,7 +15,7 @@ def _table(n_rows):
     rng = np.random.default_rng(0)
     table = {f"x{i}": rng.normal(size=n_rows) for i in range(3)}
     for i in range(5):
-        table[f"m{i}"] = rng.exponential(size=n_rows) + (table["x0"] > 0) * (-1) ** i
+        table[f"m{i}"] = rng.exponential(size=n_rows) + ((table["x0"] > 0) == i % 2)
     return table
 
 

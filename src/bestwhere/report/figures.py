@@ -2,6 +2,7 @@
 
 import inspect
 import io
+import math
 import threading
 import warnings
 from dataclasses import dataclass, replace
@@ -29,6 +30,7 @@ _PAGE_STYLE: dict[Any, Any] = {
     # Text stays text, so the browser can draw any script.
     "svg.fonttype": "none",
     "svg.hashsalt": "bestwhere",
+    "font.size": 11,
     "font.sans-serif": ["DejaVu Sans"],
     "text.color": "#1F2937",
     "axes.labelcolor": "#1F2937",
@@ -152,7 +154,9 @@ def _overhang(ax: Axes) -> tuple[float, float, float, float]:
     """How far the axes' text reaches past their left, bottom, right and top, in inches."""
     inner, outer = ax.get_window_extent(), ax.get_tightbbox()
     assert outer is not None
-    left, bottom, right, top = (outer.extents - inner.extents) * (-1, -1, 1, 1) / ax.figure.dpi
+    left, bottom, right, top = (
+        np.subtract(outer.extents, inner.extents) * (-1, -1, 1, 1) / ax.figure.dpi
+    )
     return left, bottom, right, top
 
 
@@ -194,11 +198,9 @@ def _key(parent: Axes | Figure, drawing: Drawing, room: float, **place: Any) -> 
     handles, names = zip(*drawing.key, strict=True)
     widths = [len(name) + 7 for name in names]
     # A key fills column by column, and each is as wide as its longest name.
-    fits = (
-        count
-        for count in range(len(names), 1, -1)
-        if sum(map(max, np.array_split(widths, count))) <= _letters(room, 0.9)
-    )
+    counts = (math.ceil(len(names) / n_rows) for n_rows in range(1, len(names)))
+    letters = _letters(room, 0.9)
+    fits = (count for count in counts if sum(map(max, np.array_split(widths, count))) <= letters)
     legend = parent.legend(
         handles,
         [visible(name) for name in names],

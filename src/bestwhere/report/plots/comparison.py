@@ -69,7 +69,7 @@ def region_map(result: Comparison, ax: Axes, *, features: Any = None) -> Drawing
     cast, names = _cast(result, chart.models.tolist()), _names(result, indices)
     others = _names(result, [index for index in used if index not in indices])
     mixed = ((chart.shares > 0) & (chart.shares < 1)).any()
-    note = [mixed and others and f"The choice also depends on {spoken(others, 4)}."]
+    note: list[object] = [mixed and others and f"The choice also depends on {spoken(others, 4)}."]
     if len(indices) == 2:
         key, height = along.draw_tiles(ax, chart, cast), max(2.6, 0.16 * len(chart.scales[1]))
         note.append(mixed and "A hollow symbol is the commonest choice where rows differ.")
@@ -78,7 +78,7 @@ def region_map(result: Comparison, ax: Axes, *, features: Any = None) -> Drawing
         order = sorted(range(len(cast)), key=lambda place: cast[place][1])[:_MOST_LANES]
         along.draw_lanes(ax, chart, cast, order)
         key, height = [], len(order) * (0.5 if len(order) <= 5 else 0.27)
-        note.append("A bar's height is the share of its rows that use the model.")
+        note.append(mixed and "A bar's height is the share of its rows that use the model.")
         note.append(len(cast) > len(order) and f"{len(cast) - len(order)} more models are used.")
     uneven = any(scale.feature.is_ordered for scale in chart.scales)
     return Drawing(
@@ -123,7 +123,7 @@ def profile(
     higher, n_models = result.overall.higher_is_better, len(result.models)
     filled = found.means[~np.isnan(found.means[:, 0])]
     leaders = Counter((filled if higher else -filled).argmax(axis=1).tolist())
-    leads = [f"{cast[place][0]} in {count}" for place, count in leaders.most_common()]
+    leads: list[object] = [f"{cast[place][0]} in {count}" for place, count in leaders.most_common()]
     note = sentences(
         f"{'Higher' if higher else 'Lower'} is better.",
         banded and "Shading shows the model to use.",
@@ -152,7 +152,7 @@ def gain(result: Comparison, ax: Axes) -> Drawing:
     style.name_ticks(ax.yaxis, rows, [wrapped(name, 22) for name in bars])
     style.number_axis(ax.xaxis, f"Mean {measure(result)}")
     note = (
-        f"{'Longer' if result.overall.higher_is_better else 'Shorter'} is better. On {found.n:,} "
+        f"{'Higher' if result.overall.higher_is_better else 'Lower'} is better. On {found.n:,} "
         f"rows the gain is {percent(found.estimate)} ({level(result.overall.alpha)} interval "
         f"{percent(found.low)} to {percent(found.high)})."
     )
@@ -251,7 +251,9 @@ def _names(result: Comparison, indices: list[int]) -> list[object]:
 
 def _sampled(result: Comparison) -> str:
     total = sum(region.n for region in result.regions)
-    if result.excerpt is None or len(result.excerpt.region) >= total:
+    if result.excerpt is None:
+        return "Drawn from the saved map alone, with no rows."
+    if len(result.excerpt.region) >= total:
         return ""
     return f"Drawn from {len(result.excerpt.region):,} of the {total:,} rows, taken at random."
 

@@ -16,12 +16,12 @@ from bestwhere.distributions.observed import Observed, observe
 from bestwhere.distributions.sample import Sample
 from bestwhere.errors import InputError
 from bestwhere.report.plots import style
-from bestwhere.report.plots.style import BLUE, GREY, PALE, Drawing, Key, sentences
+from bestwhere.report.plots.style import BLUE, GREY, PALE, Drawing, Key, Look, sentences
 from bestwhere.report.summary import number, percent, spoken
 from bestwhere.report.text import labels
 
 MOST_CURVES = 5
-_DOTS: dict[str, Any] = {
+_DOTS: Look = {
     "linestyle": "none",
     "marker": "o",
     "ms": 3.5,
@@ -71,7 +71,7 @@ def density(subject: Subject, ax: Axes, *, log: bool | None = None) -> Drawing:
     if subject.observed is not None and subject.observed.ends.size > 1 - discrete:
         edges, mass = subject.observed.histogram(log, discrete)
         heights = mass / np.diff(np.log10(edges) if log and not discrete else edges)
-        look = {"color": PALE, "edgecolor": "white", "linewidth": 0.4, "align": "edge"}
+        look: Look = {"color": PALE, "edgecolor": "white", "linewidth": 0.4, "align": "edge"}
         key.append((ax.bar(edges[:-1], heights, np.diff(edges), **look)[0], "Data"))
         top, left_out = heights.max(), 1 - mass.sum()
         x = edges if discrete else _grid(subject, edges[0], edges[-1], log)
@@ -89,7 +89,7 @@ def density(subject: Subject, ax: Axes, *, log: bool | None = None) -> Drawing:
             at, y = x, law.pdf(x) * (x * math.log(10) if log else 1)
         key.append((ax.plot(at, y, **look)[0], name))
         # A density may rise without limit at an end, which must not flatten the rest.
-        top = max(top, np.quantile(y[np.isfinite(y)], 1 if discrete else 0.97))
+        top = max(top, np.nanmax(y if discrete else y[4:-4]))
     if log:
         ax.set_xscale("log")
     if log and discrete:
@@ -115,7 +115,7 @@ def qq(subject: Subject, ax: Axes, *, log: bool | None = None) -> Drawing:
     x, above = subject.observed.points()
     key: Key = []
     for rank, (name, law) in enumerate(_named(subject.recorded)):
-        look = {"marker": style.marker(rank), "color": style.colour(rank), "mew": 0, "ms": 4}
+        look: Look = {"marker": style.marker(rank), "color": style.colour(rank), "mew": 0, "ms": 4}
         dots = ax.plot(x, law.isf(above), linestyle="none", alpha=0.8, zorder=3 - rank / 50, **look)
         key.append((dots[0], name))
     ax.plot(subject.span, subject.span, color=GREY, linewidth=0.9, zorder=1.5)
@@ -129,7 +129,7 @@ def qq(subject: Subject, ax: Axes, *, log: bool | None = None) -> Drawing:
 
 def survival(subject: Subject, ax: Axes, *, log: bool | None = None) -> Drawing:
     start, end = subject.span
-    log = _scale(subject, log, start > 0)
+    log = _scale(subject, log, start > 0 and end > 1.1 * start)
     key: Key = []
     floor = 1e-3
     if subject.observed is not None:
@@ -137,7 +137,9 @@ def survival(subject: Subject, ax: Axes, *, log: bool | None = None) -> Drawing:
         key.append((ax.plot(x, above, alpha=0.7, zorder=4, **_DOTS)[0], "Data"))
         floor = above.min(initial=0.1)
     x = _grid(subject, start, end * (end / start) ** 0.08 if log else end + (end - start) / 8, log)
-    steps = {"drawstyle": "steps-post"} if subject.best.discrete and not subject.is_wide else {}
+    steps: Look = (
+        {"drawstyle": "steps-post"} if subject.best.discrete and not subject.is_wide else {}
+    )
     for rank, (name, law) in enumerate(_named(subject.recorded)):
         key.append((ax.plot(x, law.sf(x).clip(floor / 1e3), **_line(rank), **steps)[0], name))
     ax.set(xscale="log" if log else "linear", yscale="log", ylim=(floor / 4, 1.3))
@@ -229,7 +231,7 @@ def _about_rows(sample: Sample | None, levels: bool) -> str:
     bounds = {"above" if sample.open_low else "at least": low, "at most": high}
     ends = [f"{word} {number(end)}" for word, end in bounds.items() if math.isfinite(end)]
     return sentences(
-        ends and f"It covers only values that are {spoken(ends)}.",
+        ends and f"It covers only values that are {spoken([*ends])}.",
         sample.lower is not None
         and "Censored rows count by the Kaplan–Meier or Turnbull estimate.",
         sample.weights is not None and "The data are weighted.",
@@ -257,7 +259,7 @@ def _named(laws: dict[str, Distribution]) -> list[tuple[str, Distribution]]:
     return list(zip(labels(laws, 44), laws.values(), strict=True))
 
 
-def _line(rank: int) -> dict[str, Any]:
+def _line(rank: int) -> Look:
     return style.line(rank) | {"zorder": 3 - rank / 50}
 
 

@@ -11,7 +11,7 @@ from bestwhere.arrays import Floats
 from bestwhere.comparison.profiles import Chart, Profile, Scale
 from bestwhere.regions.conditions import spoken_name, spoken_value
 from bestwhere.report.plots import style
-from bestwhere.report.plots.style import FAINT, GREY, Key
+from bestwhere.report.plots.style import FAINT, GREY, Key, Look
 from bestwhere.report.text import labels, shortened
 
 # Each model that appears: its label, and the rank that gives it the same look in every picture.
@@ -30,10 +30,10 @@ def draw_tiles(ax: Axes, chart: Chart, cast: Cast) -> Key:
     key: Key = []
     for place, (name, rank) in enumerate(cast):
         leads = (leader == place) & (share > 0)
-        look = {"marker": style.marker(rank), "color": style.colour(rank)}
+        look: Look = {"marker": style.marker(rank), "color": style.colour(rank)}
         for among, fill in ((leads & (share == 1), None), (leads & (share < 1), "white")):
             y, x = np.nonzero(among)
-            ax.plot(x + 0.5, y + 0.5, linestyle="none", ms=size, mfc=fill, **look)
+            style.dots(ax, x + 0.5, y + 0.5, look, ms=size, mfc=fill)
         key += [(style.symbol(ms=7, **look), name)] if leads.any() else []
     ax.set(xlim=(0, share.shape[1]), ylim=(0, share.shape[0]))
     mark_scale(ax.xaxis, chart.scales[0])
@@ -63,11 +63,15 @@ def draw_profile(ax: Axes, profile: Profile, heights: Floats, cast: Cast) -> Key
     key: Key = []
     for place, (name, rank) in enumerate(cast):
         y = heights[:, place]
-        look = {"marker": style.marker(rank), "ms": 4.5 if len(x) > 14 else 6, **style.line(rank)}
+        look: Look = {
+            "marker": style.marker(rank),
+            "ms": 4.5 if len(x) > 14 else 6,
+            **style.line(rank),
+        }
         look |= {"zorder": 3 - place / len(cast), "mec": "white", "mew": 0.5}
         # Bins without an order stand apart, side by side.
         shift = 0.6 * ((place + 0.5) / len(cast) - 0.5)
-        (lone,) = ax.plot(x[joined:] + shift, y[joined:], **look | {"linestyle": "none", "ms": 6.5})
+        lone = style.dots(ax, x[joined:] + shift, y[joined:], look, ms=6.5)
         key.append((ax.plot(x[:joined], y[:joined], **look)[0] if joined else lone, name))
     for start in range(joined + (not joined), len(scale), 2):
         ax.axvspan(start, start + 1, color=GREY, alpha=0.08, linewidth=0)
@@ -87,8 +91,8 @@ def draw_bands(ax: Axes, chart: Chart, cast: Cast) -> None:
         ax.axvspan(start, stop, color=style.colour(rank), alpha=0.09, linewidth=0)
         text = f"use {name}"
         if len(text) <= _LETTERS * (stop - start) / len(chosen):
-            place = {"transform": ax.get_xaxis_transform(), "ha": "center", "va": "top"}
-            look = {"color": style.colour(rank), "size": "small", "weight": "bold"}
+            place: Look = {"transform": ax.get_xaxis_transform(), "ha": "center", "va": "top"}
+            look: Look = {"color": style.colour(rank), "size": "small", "weight": "bold"}
             ax.text((start + stop) / 2, 0.97, text, **place, **look, **style.literal())
 
 

@@ -9,7 +9,7 @@ from bestwhere.arrays import Floats, Name
 from bestwhere.confidence.result import ConfidenceSet
 from bestwhere.confidence.vuong_result import VuongSet
 from bestwhere.report.plots import style
-from bestwhere.report.plots.style import BLUE, GREY, Drawing, Key, sentences
+from bestwhere.report.plots.style import BLUE, GREY, Drawing, Key, Look, sentences
 from bestwhere.report.summary import level, number, spoken
 from bestwhere.report.text import labels
 
@@ -61,11 +61,18 @@ def _draw(
 
     ax.axvline(0, color=GREY, linewidth=0.8, zorder=1)
     width = 2.2 if found.gap_low else 0.8
-    ax.hlines(rows, low.clip(start, end), high.clip(start, end), shades, alpha=0.6, linewidth=width)
+    ax.hlines(
+        rows, low.clip(start, end), high.clip(start, end), list(shades), alpha=0.6, linewidth=width
+    )
     for beyond, edge, head in ((low < start, start, "<"), (high > end, end, ">")):
         ax.scatter(np.full(beyond.sum(), edge), rows[beyond], 24, shades[beyond], marker=head)
     for row in rows[gap > end]:
-        place = {"xytext": (-7, 0), "textcoords": "offset points", "ha": "right", "va": "center"}
+        place: Look = {
+            "xytext": (-7, 0),
+            "textcoords": "offset points",
+            "ha": "right",
+            "va": "center",
+        }
         backing = {"facecolor": ax.get_facecolor(), "edgecolor": "none", "pad": 1.5}
         ax.annotate(number(gap[row], 3), (end, row), size="small", bbox=backing, **place)
 
@@ -75,10 +82,8 @@ def _draw(
         (~kept, "Ruled out", {"marker": "X", "color": GREY}),
     ):
         shown = among & (gap <= end)
-        dots = ax.plot(
-            gap[shown], rows[shown], linestyle="none", ms=8.5, mec="white", mew=0.6, **look
-        )
-        key += [(dots[0], meaning)] if among.any() else []
+        dots = style.dots(ax, gap[shown], rows[shown], look, ms=8.5, mec="white", mew=0.6)
+        key += [(dots, meaning)] if among.any() else []
     ax.set(xlim=(start - pad, end + pad), ylim=(len(names) - 0.4, -0.6))
     style.name_ticks(ax.yaxis, rows, labels(found.names)[: len(names)])
     for label, is_kept in zip(ax.get_yticklabels(), kept, strict=True):

@@ -15,6 +15,7 @@ from bestwhere.report.summary import spoken
 from bestwhere.report.text import labels, wrapped
 
 MOST_ROWS, MOST_COLUMNS = 20, 30
+_COLUMNS_ON_A_PHONE = 12
 
 
 @dataclass(frozen=True)
@@ -34,6 +35,8 @@ def draw_grid(
     spare = [name for name in ranked if name not in needed][: max(MOST_COLUMNS - len(needed), 0)]
     shown = {*needed, *spare}
     columns = [name for name in ranked if name in shown]
+    if len(columns) > _COLUMNS_ON_A_PHONE:
+        columns.sort(key=lambda name: name not in needed)
     kept = np.array([[name in row.included for name in columns] for row in rows])
     out = np.array([[name in row.excluded for name in columns] for row in rows])
     star = np.array([[name == row.chosen for name in columns] for row in rows])
@@ -54,7 +57,7 @@ def draw_grid(
     ):
         if among.any():
             y, x = np.nonzero(among)
-            key.append((ax.plot(x + 0.5, y + 0.5, linestyle="none", **look)[0], meaning))
+            key.append((style.dots(ax, x + 0.5, y + 0.5, look), meaning))
 
     names, rules = labels(columns, 26), _row_labels(rows)
     ax.set(xlim=(0, len(columns)), ylim=(len(rows), 0))

@@ -1,15 +1,17 @@
 """What a view hands back, and the colours and symbols that all views use."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache, wraps
 from numbers import Integral
 from typing import Any, TypeAlias
 
 import matplotlib as mpl
+import numpy as np
 from matplotlib.artist import Artist
+from matplotlib.axes import Axes
 from matplotlib.axis import Axis
-from matplotlib.colors import to_rgb
+from matplotlib.colors import to_hex, to_rgb
 from matplotlib.font_manager import fontManager
 from matplotlib.lines import Line2D
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullFormatter
@@ -17,6 +19,8 @@ from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullFormat
 from bestwhere.errors import InputError
 
 Key: TypeAlias = list[tuple[Artist, str]]
+# Keyword arguments for Matplotlib.
+Look: TypeAlias = dict[str, Any]
 Tour: TypeAlias = list[tuple[str, dict[str, Any]]]
 
 # The palette of Okabe and Ito, without its yellow, which fades on white.
@@ -57,13 +61,19 @@ def marker(rank: int) -> str:
     return _MARKERS[rank % len(_MARKERS)]
 
 
-def line(rank: int) -> dict[str, Any]:
+def line(rank: int) -> Look:
     return {"color": colour(rank), "linestyle": _DASHES[rank % len(_DASHES)], "linewidth": 1.8}
 
 
-def tint(shade: str, strength: float) -> tuple[float, float, float]:
+def tint(shade: str, strength: float) -> str:
     red, green, blue = (1 - strength * (1 - part) for part in to_rgb(shade))
-    return red, green, blue
+    return to_hex((red, green, blue))
+
+
+def dots(ax: Axes, x: Any, y: Any, look: Mapping[str, object], **more: Any) -> Line2D:
+    """Markers with no line between them."""
+    settings: Look = {**look, **more, "linestyle": "none"}
+    return ax.plot(x, y, **settings)[0]
 
 
 def symbol(**style: Any) -> Line2D:
@@ -71,7 +81,7 @@ def symbol(**style: Any) -> Line2D:
     return Line2D([], [], linestyle="none", **style)
 
 
-def literal() -> dict[str, Any]:
+def literal() -> Look:
     """Text properties under which a name is drawn as it is written."""
     families = [*mpl.rcParams["font.family"], *_installed_wide_fonts()]
     return {"parse_math": False, "usetex": False, "fontfamily": families}
@@ -87,7 +97,7 @@ def number_axis(axis: Axis, title: str, log: bool = False, whole: bool = False) 
     axis.set_label_text(title, **literal())
     axis.grid(True, color=PALE, alpha=0.45, linewidth=0.7)
     if not log:
-        axis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10], integer=whole))
+        axis.set_major_locator(MaxNLocator(5, steps=[1, 2, 2.5, 5, 10], integer=whole))
         return
     low, high = axis.get_view_interval()
     # Within a factor of ten there may be no power of ten to mark.
@@ -113,7 +123,9 @@ def sentences(*parts: object) -> str:
 
 
 def _log_tick(value: float, _: object) -> str:
-    return f"{value:,.10g}" if 1e-4 <= value < 1e6 else f"{value:.6g}".replace("e+0", "e")
+    if 1e-4 <= value < 1e6:
+        return f"{value:,.10g}"
+    return np.format_float_scientific(value, 9, trim="-", exp_digits=1).replace(".e", "e")
 
 
 @cache
