@@ -29,9 +29,10 @@ _ENOUGH_JUDGED = 10_000
 _ROWS_FOR_STACKING = 30_000
 _USUAL_SPREAD_QUANTILE = 0.7
 # The held-out z at which a step starts to be taken; two higher, it is taken whole. Averaging
-# seldom does harm, so it has the benefit of the doubt. Trees must earn their place, and the more
-# so on few rows, where the luckiest number of trees flatters them: their z is this over n.
+# seldom does harm, so it has the benefit of the doubt. Switching models has no such cushion.
 _Z_FOR_AVERAGING = -1.5
+_Z_FOR_PICKING = 0.0
+# For trees it is this over n: on few rows, the luckiest number of trees flatters them.
 _ROWS_OF_DOUBT = 60
 
 
@@ -125,7 +126,7 @@ def learn(
     width = float(np.average(judge.losses(blend), weights=row_weights[judge.rows])) or 1.0
     held = Tamed(own[judge.rows], tamed.trust[judge.rows], tamed.anchor[judge.rows])
     picked = own[judge.rows, Picker(1.0, width).choose(loss, held, blend)]
-    boldness = judge.support(judge.gather(singles), picked, _Z_FOR_AVERAGING)
+    boldness = judge.support(judge.gather(singles), picked, _Z_FOR_PICKING)
     used = {column: bins[column] for column in forest.columns}
     return Learned(base, forest, used, usual_spread, Picker(boldness, width * pool.unit))
 
