@@ -14,6 +14,8 @@ from bestwhere.limits import check_limit
 from bestwhere.tables.columns import as_labels
 from bestwhere.tables.partitioned import Chunk, Partitioned
 
+_MOST_UNGROUPED_ROWS = 1 << 20
+
 
 @dataclass(frozen=True)
 class Sampler:
@@ -71,6 +73,8 @@ def _survey(request: Request, sampler: Sampler, chunks: Iterable[Chunk]) -> Surv
             sample[-1] = _copied(sample[-1])
         if request.by:
             groups.append(_spans(request, start, frame))
+            if sum(map(len, groups[1:])) > _MOST_UNGROUPED_ROWS:
+                groups = [_one_row_a_group(groups)]
         if has_labels:
             labels.append(as_labels(frame[str(request.actual)]).unique().to_frame())
     return Survey(
