@@ -2,6 +2,7 @@
 
 A design takes (rng, n, m) and returns the losses and the options that describe them. The constants
 of `resampling="auto"` were settled on `SETTLED_ON`; `HELD_OUT` was run only afterwards.
+Its seasonal design then prompted one rule, on spectral peaks.
 """
 
 import numpy as np

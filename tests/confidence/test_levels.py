@@ -8,7 +8,7 @@ import pytest
 from scipy import stats
 
 import bestwhere as bw
-from benchmarks.calibration.loss_designs import SETTLED_ON, autoregression
+from benchmarks.calibration.loss_designs import SETTLED_ON, autoregression, seasonal
 from bestwhere.confidence import skew
 from bestwhere.confidence.design import Design
 from bestwhere.confidence.interval import mean_z, ratio_interval
@@ -68,6 +68,12 @@ def test_many_models_keep_the_level_when_few_clusters_outweigh_many_periods():
         design = Design(None, time, series)
         kept += not set_from_losses(losses, range(40), design, alpha=0.1).excluded
     assert kept >= LEAST
+
+
+def test_a_seasonal_peak_does_not_hide_persistence():
+    rng = np.random.default_rng(0)
+    runs = (seasonal(rng, 500, 10)[0] for _ in range(RUNS))
+    assert sum(not bw.confidence_set(run, alpha=0.1).excluded for run in runs) >= LEAST
 
 
 @pytest.mark.parametrize("n_clusters", [2, 3, 5])

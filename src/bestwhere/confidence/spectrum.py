@@ -30,6 +30,8 @@ _DISSENT = 0.2
 _ODD_SERIES = 2.0
 # The variance of log S(0) left by the grid's being only a model.
 _MODEL_DOUBT = 0.015
+# A squared transform this many times the usual one is a seasonal peak, not chance.
+_PEAK = 25
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,6 +85,13 @@ class Shapes:
 
     def _likelihood(self, squares: Floats) -> Floats:
         """Whittle's likelihood with the scale integrated out, up to a factor for each row."""
+        count = len(self.log_corrections)
+        usual = squares[:, :count].mean(axis=1)[:, None]
+        seasonal = squares[:, count:].max(axis=1, initial=0) > _PEAK * usual[:, 0]
+        if seasonal.any():
+            # A peak among the waves that only fit the shape would make a falling one look flat.
+            squares = squares.copy()
+            squares[seasonal, count:] = np.minimum(squares[seasonal, count:], usual[seasonal])
         log = self.log_norms - self.n_waves / 2 * np.log(squares @ self.corrections + 1e-300)
         log -= log.max(axis=1)[:, None]
         # Values that underflow make `exp` and every later product slow.
