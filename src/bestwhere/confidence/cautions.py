@@ -30,7 +30,7 @@ def copies(residuals: Residuals, names: Sequence[Name]) -> list[str]:
     for model in np.flatnonzero(~residuals.worse).tolist():
         groups.setdefault(residuals.source[model], []).append(names[model])
     return [
-        f"{listing(group, 5)} have the same total loss wherever they are compared, so they share one p-value."
+        f"{listing(group, 5)} agree in total loss throughout, so they share one p-value."
         for group in groups.values()
         if len(group) > 1
     ][:_MOST_COPY_CAUTIONS]
