@@ -116,8 +116,8 @@ CASES = [
     *(
         Case(
             f"MoMRegressor.fit, {strategy}, 3,000 rows, members that take seconds",
-            partial(fitting, strategy, 3000, 60),
-            {"StackingRegressor": partial(fitting, None, 3000, 60)},
+            partial(fitting, strategy, 3000, 200),
+            {"StackingRegressor": partial(fitting, None, 3000, 200)},
             target=1 / 1.2,
         )
         for strategy in STRATEGIES
@@ -138,13 +138,13 @@ CASES = [
         target=100,
         peer_scale=20,
     ),
-    # The paper's steps take time in proportion to the square of the rows: 5,000 are timed.
+    # A tenth of the rows are timed. The steps slow faster than the rows grow, so this is a floor.
     Case(
         "MoMa as published, 100,000 rows",
         partial(moma, 100_000, PUBLISHED),
-        {"line by line": partial(paper, 5000)},
+        {"line by line": partial(paper, 10_000)},
         target=50,
-        peer_scale=400,
+        peer_scale=10,
     ),
     *(
         Case(f"MoMa, validated, {n:,} rows", partial(moma, n, {}), {"RegionTree": partial(tree, n)})

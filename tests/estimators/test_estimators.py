@@ -100,6 +100,16 @@ def test_columns_are_matched_by_name_in_any_kind_of_frame(fitted):
         fitted.predict(X.rename(columns={"place": "Place"}))
 
 
+def test_an_array_after_a_frame_is_read_by_position():
+    X, y = regimes()
+    X = X.assign(place=(X.place == "north") * 1.0)
+    pool = [("on_a", on([0], Ridge())), ("on_b", on([1], Ridge()))]
+    model = bw.MoMRegressor(pool, features=["place"], cv=2).fit(X, y)
+    with pytest.warns(UserWarning, match="feature names"):
+        assert model.predict(X.to_numpy()) == pytest.approx(model.predict(X))
+    assert len(model.regions_) == 2
+
+
 def test_a_pickle_predicts_alike_and_holds_no_training_rows(fitted):
     X, _ = regimes()
     saved = pickle.dumps(fitted)

@@ -70,7 +70,7 @@ class _Unlabelled(Table):
     """An array or sparse matrix. Texts and images have rows but no columns."""
 
     def __init__(self, source: Any, names: list[Name] | None) -> None:
-        shape = getattr(source, "shape", None) or (len(source),)
+        shape: tuple[int, ...] = getattr(source, "shape", None) or (len(source),)
         self.source, self.n_rows = source, shape[0]
         self.names = names or list(range(shape[1] if len(shape) == 2 else 0))
         self._known = set(self.names)

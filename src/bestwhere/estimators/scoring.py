@@ -13,7 +13,7 @@ from bestwhere.estimators.members import Training
 from bestwhere.losses import Loss, loss_matrix
 from bestwhere.parallel import run_each
 from bestwhere.regions.folds import Split
-from bestwhere.regions.outcomes import Outcomes, take_rows
+from bestwhere.regions.outcomes import Outcomes
 
 
 def stacked(by_member: list[Floats]) -> Floats:
@@ -89,7 +89,7 @@ def out_of_fold(
             predictions[place[test]] = fold.predictions
     outcomes = replace(
         fold,
-        losses=totals / take_rows(visits[:, None], rows),
+        losses=totals / visits[rows, None],
         design=design.take(rows),
         actual=None if predictions is None else actual[rows],
         predictions=predictions,

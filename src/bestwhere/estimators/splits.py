@@ -20,7 +20,7 @@ def make_splits(
     every = np.arange(len(y))
     kept = every if design.weights is None else np.flatnonzero(design.weights)
     given: Iterable[Any]
-    if isinstance(cv, Integral) and cv >= 2:
+    if isinstance(cv, Integral) and int(cv) >= 2:
         strata = None if classes is None else classes[kept]
         fold = _deal(len(kept), design.take(kept), strata, int(cv), np.random.default_rng(seed))
         given = ((kept[fold != k], kept[fold == k]) for k in np.unique(fold))

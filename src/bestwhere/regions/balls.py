@@ -80,7 +80,7 @@ class BallMap:
             return [*balls, "everywhere else"][: len(self.models)]
         rules = []
         for model in self.models[:-1]:
-            first, *others = np.flatnonzero(self.part_models == model)
+            first, *others = np.flatnonzero(self.part_models == model).tolist()
             more = f" or {len(others):,} more centre{'s' * (len(others) > 1)}" if others else ""
             rules.append(f"rows lie near {self._centre(first, schema)}{more}")
         return [*rules, "everywhere else"]

@@ -31,7 +31,7 @@ class Axis:
     def place(self, values: Floats | Ints) -> Floats:
         # Labels lie 2 apart, so that any two of them reach the cap of MISMATCH.
         if self.holds == "category":
-            return 2.0 * values
+            return 2 * values.astype(np.float64)
         known = np.isfinite(values)
         if self.holds == "missing":
             return 2.0 * ~known

@@ -147,7 +147,8 @@ def grow_balls(
     by_model = np.ascontiguousarray(losses.T[distinct])
     remaining = np.arange(len(points))
     parts = np.empty(len(points), dtype=np.intp)
-    centres, radii, models = [], [], []
+    centres: list[int] = []
+    radii, models = [], []
     while len(remaining) >= least:
         centre = int(remaining[rng.integers(len(remaining))])
         distances = squared_distances(points, remaining, centre, caps)
