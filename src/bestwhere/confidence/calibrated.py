@@ -19,8 +19,8 @@ Contrast = Callable[[Floats], Floats]
 SMALLEST_TAIL = 1e-100
 _GROUPS_PER_EFFECTIVE_UNIT = 1.5
 _MOST_PROBES = 32
-# Comparisons worked on at once, which bounds the memory they take.
-_BATCH = 192
+# Comparisons × units worked on at once: few enough to stay in the cache.
+_BATCH = 50_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -119,7 +119,8 @@ def common_factor(directions: list[Direction]) -> Floats:
 
 def errors_of_pairs(directions: list[Direction], models: Ints, others: Ints) -> Errors:
     """The errors of each of `models` less the matching one of `others`."""
-    batches = [slice(start, start + _BATCH) for start in range(0, len(models), _BATCH)]
+    size = max(32, min(256, _BATCH // directions[0].shares.shape[1]))
+    batches = [slice(start, start + size) for start in range(0, len(models), size)]
     return errors_of(directions, *(partial(_difference, models[b], others[b]) for b in batches))
 
 

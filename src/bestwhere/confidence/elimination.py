@@ -47,12 +47,19 @@ def by_bootstrap(
         observed = pairs.worst[order]
     else:
         order, observed = max_order(means, pairs.variances, tie)
-    draws = np.ascontiguousarray(rows[order].T) if counts is None else counts @ rows[order].T
+    draws = np.ascontiguousarray(rows[order].T) if counts is None else _mix(counts, rows, order)
     steps, critical = resampled_pvalues(draws, pairs, order, observed, statistic, alpha)
     if critical is None:
         critical = -ndtri(bonferroni_tail(alpha, len(means)) / 2)
     margin = critical * pairs.errors_against_first()
     return conclude(order, steps, observed, np.array([margin, margin]))
+
+
+def _mix(counts: Floats, rows: Floats, order: Ints) -> Floats:
+    """`counts @ rows[order].T`, in one allocation: a large one costs far fewer page faults."""
+    space = np.empty(rows.size + len(counts) * len(rows))
+    ordered = rows.take(order, axis=0, out=space[: rows.size].reshape(rows.shape), mode="clip")
+    return np.matmul(counts, ordered.T, out=space[rows.size :].reshape(len(counts), -1))
 
 
 def resampled_pvalues(

@@ -25,7 +25,7 @@ def bends(shares: Floats, variances: Floats) -> Floats:
     `shares` are the units' contributions to the error of a mean, whose variance is in `variances`.
     """
     squares = np.vecdot(shares, shares) + 1e-300
-    cubes = shares / np.sqrt(squares)[:, None]
+    cubes = shares * (squares**-0.5)[:, None]
     cubes *= cubes * cubes
     skewness = cubes.sum(axis=1)
     # The part of its standard error that heavy tails cause: normal ones have E z⁶ = 15.

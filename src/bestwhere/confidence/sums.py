@@ -38,7 +38,10 @@ class UnitSums:
 
     def shares(self, means: Floats) -> Floats:
         """Each unit's contribution to the error of each mean: (units, models)."""
-        return (self.totals - self.weights[:, None] * means) / self.weights.sum()
+        shares = self.weights[:, None] * -means
+        shares += self.totals
+        shares /= self.weights.sum()
+        return shares
 
 
 @dataclass(frozen=True, eq=False)
