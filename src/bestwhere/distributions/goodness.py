@@ -29,6 +29,7 @@ _CRITICAL = (1.63, 1.5, 1.2)
 # With enough rows every family is rejected. A smaller gap in probability is not gross.
 _GROSS = 0.02
 _RESAMPLES_A_TASK = 25
+_DRAWS_A_TASK = 200_000
 # Counts can stand for more rows than there is memory to simulate.
 _MOST_SIMULATED = 1_000_000
 _NARROWEST = 1e-9
@@ -156,11 +157,12 @@ def bootstrap(
     """p = (1 + resampled distances at least as large) / (1 + resamples), refitting each time."""
     found = screen(fits, sample)
     seed = int(np.random.default_rng(rng).integers(2**63))
+    step = int(np.clip(_DRAWS_A_TASK // sample.n, 1, _RESAMPLES_A_TASK))
     tasks = [
-        (candidate, fits[candidate.name], range(start, min(start + _RESAMPLES_A_TASK, n_resamples)))
+        (candidate, fits[candidate.name], range(start, min(start + step, n_resamples)))
         for candidate in candidates
         if candidate.name in fits and not np.isnan(found[candidate.name].distance)
-        for start in range(0, n_resamples, _RESAMPLES_A_TASK)
+        for start in range(0, n_resamples, step)
     ]
     work = partial(_resampled_distances, sample, seed)
     done = run_each(work, tasks, "Bootstrapping the fits", n_jobs=n_jobs, prefer="processes")
@@ -199,14 +201,15 @@ def _resampled_distances(
     candidate, fit, numbers = task
     parametric, points = is_parametric(sample), empirical(sample, fit.discrete)
     original = np.subtract(*points.beside(scored_distribution(fit, sample)))
+    streams = [np.random.default_rng([seed, number]) for number in numbers]
+    if parametric:
+        # In one call, because quantiles without a formula take a search whatever their number.
+        uniform = np.maximum([rng.random(sample.n) for rng in streams], 2.0**-54)
+        draws = fit.sample_distribution.ppf(uniform)
     distances = []
-    for number in numbers:
-        rng = np.random.default_rng([seed, number])
+    for index, rng in enumerate(streams):
         try:
-            if parametric:
-                again = sample.with_values(fit.sample_distribution.rvs(sample.n, rng=rng))
-            else:
-                again = _resampled_rows(sample, rng)
+            again = sample.with_values(draws[index]) if parametric else _resampled_rows(sample, rng)
             law = scored_distribution(fit_sample(again, candidate.family, candidate.fixed), again)
         except InputError:
             continue
