@@ -19,6 +19,7 @@ _HOMES = {
     "MoMRegressor": "estimators.regressor",
     "MoMClassifier": "estimators.classifier",
     "fit": "distributions.fitting",
+    "OwnFamily": "distributions.families.foreign",
     "compare_distributions": "distributions.selection",
     "splice": "distributions.splicing",
 }

@@ -8,7 +8,7 @@ import difflib
 import functools
 import inspect
 from collections.abc import Callable, Collection, Iterable
-from numbers import Real
+from numbers import Integral, Real
 from typing import ParamSpec, TypeVar
 
 P = ParamSpec("P")
@@ -48,6 +48,18 @@ def check_alpha(alpha: float) -> None:
         raise InputError(
             f"`alpha=` must lie between 0 and 1, not {alpha!r}. For 95% confidence use 0.05."
         )
+
+
+def check_flag(option: str, value: object) -> None:
+    """Text such as "False" would count as true."""
+    if value not in (True, False, None):
+        raise InputError(f"`{option}=` must be True or False, not {value!r}.")
+
+
+def check_seed(rng: object) -> None:
+    is_seed = isinstance(rng, Integral) and int(rng) >= 0
+    if not (is_seed or rng is None or hasattr(rng, "random") or hasattr(rng, "spawn")):
+        raise InputError(f"`rng=` cannot be {rng!r}. Give a seed such as 0, or a NumPy Generator.")
 
 
 def suggests_options(function: Callable[P, R]) -> Callable[P, R]:
