@@ -73,6 +73,11 @@ _FORMULAS: dict[str, LossFunction] = {
     "zero_one": _zero_one,
 }
 LOSS_NAMES = (*_FORMULAS, "pinball")
+# Spelling would suggest the wrong loss for these.
+_OTHER_NAMES = {
+    "mse": "squared", "rmse": "squared", "mae": "absolute", "mape": "percentage",
+    "quantile": "pinball", "accuracy": "zero_one", "0/1": "zero_one",
+}  # fmt: skip
 
 
 @dataclass(frozen=True)
@@ -102,10 +107,10 @@ def get_loss(loss: str | LossFunction, quantile: float | None = None) -> Loss:
         raise InputError('`quantile=` belongs to the pinball loss. Add `loss="pinball"`.')
     if callable(loss):
         return Loss("custom", custom=loss)
-    if loss == "accuracy":
-        raise InputError('Accuracy is a score, not a loss. Use its complement, `loss="zero_one"`.')
+    if meant := _OTHER_NAMES.get(str(loss).lower()):
+        raise InputError(f'To rank the models by {loss}, use `loss="{meant}"`.')
     check_choice("loss", loss, LOSS_NAMES)
-    if loss == "pinball" and not (quantile is not None and 0 < quantile < 1):
+    if loss == "pinball" and not (isinstance(quantile, float | np.floating) and 0 < quantile < 1):
         raise InputError(
             "The pinball loss needs the quantile that the models forecast, between 0 and 1, "
             "such as `quantile=0.9`."

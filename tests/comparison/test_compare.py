@@ -179,3 +179,60 @@ def test_pick_and_blend_predict_with_the_weights_they_report(world, table, strat
     assert weights.sum(axis=1) == pytest.approx(1)
     assert result.predict(table) == pytest.approx((weights * table[MODELS].to_numpy()).sum(axis=1))
     assert result.gain.low > 0
+
+
+def test_a_gated_map_is_not_then_pruned_away():
+    """Two splits that gain only together once cost as much as they saved."""
+    for seed in range(15):
+        rng = np.random.default_rng(seed)
+        x, z = rng.random((2, 3000))
+        inside = (x > 0.6) & (z > 0.5)
+        a, b = (rng.normal(size=(2, 3000)) * [1 + inside, 2 - inside]) ** 2
+        table = {"a": a, "b": b, "x": x, "z": z, "t": np.arange(3000)}
+        options = {"features": ["x", "z"], "time": "t", "higher_is_better": False}
+        assert len(bw.compare(table, models=["a", "b"], **options).regions) == 2
+
+
+@pytest.mark.parametrize("role", ["features", "by"])
+def test_a_table_sorted_by_its_region_still_shows_it(role):
+    rng, task = np.random.default_rng(4), np.arange(4000) // 200
+    chances = np.where(task == 3, [[0.7], [0.2]], [[0.2], [0.5]])
+    a, b = rng.random((2, 4000)) < chances
+    table = {"a": a, "b": b, "task": task.astype(str)}
+    options = {"models": ["a", "b"], role: "task", "higher_is_better": False}
+    assert bw.compare(table, **options).choose({"task": ["2", "3"]}).tolist() == ["a", "b"]
+    assert 0 < bw.compare(table, **options, resampling="iid").gain.low < 0.025 / 0.225
+
+
+def test_a_model_that_overtakes_the_map_is_named():
+    rng, time = np.random.default_rng(5), np.arange(3000)
+    x = rng.random(3000)
+    a, b, c = rng.normal([0 * x + 5, np.where(x > 0.7, 4, 6), np.where(time >= 2000, 3.5, 7)])
+    table = {"a": a, "b": b, "c": c, "x": x, "t": time}
+    result = bw.compare(table, models=[*"abc"], features="x", time="t", higher_is_better=False)
+    assert any("'c' alone did better" in caution for caution in result.cautions)
+
+
+@pytest.mark.parametrize(
+    ("learned", "new"),
+    [(["007", "010"], [7, 10]), (["True", "False"], [True, False]), (["1.0", "2.5"], [1.0, 2.5])],
+)
+def test_categories_that_come_back_as_other_types_are_matched(learned, new):
+    first = np.arange(400) % 2 == 0
+    table = {"a": 1.0 * ~first, "b": 1.0 * first, "code": np.where(first, *learned)}
+    result = bw.compare(table, models=["a", "b"], by="code", higher_is_better=False)
+    assert result.choose({"code": new}).tolist() == ["a", "b"]
+
+
+def test_numbers_in_place_of_categories_are_refused(comparison):
+    with pytest.raises(bw.InputError, match="'city' held text"):
+        comparison.choose({"city": [1, 2], "x": [0.5, 0.5]})
+
+
+def test_numbers_and_dates_held_as_text_are_read_as_such(comparison, world, table):
+    as_text = table.with_columns(pl.col("x").cast(str))
+    assert bw.compare(as_text, **world.options).to_dict() == comparison.to_dict()
+    dated = table.with_columns(x=pl.from_epoch((pl.col("x") * 1e7).cast(int)).dt.to_string())
+    assert "x is 1970-02-1" in bw.compare(dated, **world.options).regions[0].rule
+    with pytest.raises(bw.InputError, match="'x' must hold numbers"):
+        bw.compare(as_text.with_columns(x=as_text["x"].scatter(5, "?")), **world.options)

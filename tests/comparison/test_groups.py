@@ -75,3 +75,11 @@ def test_a_function_can_give_the_regions(table):
     assert result.choose(pl.DataFrame({"city": ["C", "A"]})).tolist() == ["b", "a"]
     with pytest.raises(bw.InputError, match="1 labels for 3,000 rows"):
         bw.compare(table, **ASKED, partition=lambda rows: [1])
+
+
+def test_equal_models_seldom_switch_by_group():
+    rng = np.random.default_rng(3)
+    results = [
+        bw.compare(World("none", 1.0).draw(1000, rng), **ASKED, by="city") for _ in range(60)
+    ]
+    assert np.mean([result.gain.estimate == 0 for result in results]) >= 0.9

@@ -12,7 +12,7 @@ from bestwhere.arrays import Ints, Name, Seed
 from bestwhere.comparison.partitions import Partition, RegionTree
 from bestwhere.comparison.result import Comparison, Excerpt
 from bestwhere.comparison.router import Labeller, Router
-from bestwhere.errors import InputError, check_alpha, check_choice
+from bestwhere.errors import InputError, check_alpha, check_choice, check_seed
 from bestwhere.parallel import thread_count
 from bestwhere.regions.analysis import STRATEGIES, Analysis, Settings, analyse
 from bestwhere.regions.features import Features
@@ -37,10 +37,9 @@ def read_settings(
     check_choice("statistic", statistic, ("range", "max"))
     check_choice("resampling", resampling, ("auto", "iid"))
     check_alpha(alpha)
+    check_seed(rng)
     # One seed for every step, so that none depends on how many numbers another drew.
     seed = rng if isinstance(rng, int | np.integer) else np.random.default_rng(rng).integers(2**63)
-    if seed < 0:
-        raise InputError(f"`rng=` must not be negative. Use a seed such as 0, not {seed}.")
     return Settings(strategy, float(alpha), int(seed), thread_count(n_jobs), statistic, resampling)
 
 

@@ -51,16 +51,20 @@ def read_forecasts(
     if loss.name == "zero_one" and positive is None and is_text(outcome):
         return (*_label_codes(outcome, table, models), True)
     if positive is not None:
-        values = _is_positive(outcome, positive)
-    elif loss.name in ("log", "brier") and is_text(outcome):
+        chances = read_matrix(table, models)
+        for row, model in np.argwhere((chances < 0) | (chances > 1))[:1].tolist():
+            raise InputError(
+                f"With `positive=`, model {models[model]!r} must give probabilities, but row {row} "
+                f"holds {chances[row, model]:g}. If the models give labels, leave out `positive=`."
+            )
+        return _is_positive(outcome, positive), chances, False
+    if loss.name in ("log", "brier") and is_text(outcome):
         labels = as_labels(outcome).drop_nulls().unique().sort().to_list()
         raise InputError(
             f"Column {actual!r} holds the labels {listing(labels, 4)}. "
             "Name the one that the models give the probability of with `positive=`."
         )
-    else:
-        values = read_numbers(outcome, f"Column {actual!r}")
-    return values, read_matrix(table, models), False
+    return read_numbers(outcome, f"Column {actual!r}"), read_matrix(table, models), False
 
 
 def check_no_leak(table: Table, sources: Sequence[Name], roles: dict[str, list[Name]]) -> None:

@@ -13,7 +13,7 @@ from bestwhere.arrays import Bools, Floats, Ints, Name
 from bestwhere.comparison.inputs import as_names, check_finite, check_no_leak, read_forecasts
 from bestwhere.confidence.design import Design
 from bestwhere.confidence.sets import default_resamples
-from bestwhere.errors import InputError, check_choice, listing
+from bestwhere.errors import InputError, check_choice, check_flag, listing
 from bestwhere.limits import check_limit
 from bestwhere.losses import Loss, LossFunction, get_loss, loss_matrix
 from bestwhere.regions.outcomes import Outcomes, take_rows
@@ -25,6 +25,7 @@ from bestwhere.tables.long import match_models, widen
 Options: TypeAlias = dict[str, Any]
 
 _FEWEST_ROWS = 2
+_LOSSES_OF_PROBABILITIES = ("log", "brier", "zero_one", "custom")
 _WAYS_OUT = 'Fill it in, leave the model out of `models=`, or drop such rows with `missing="drop"`.'
 
 
@@ -84,6 +85,7 @@ class Request:
         alpha: float,
     ) -> tuple["Request", Table]:
         """The checked request, and the table with one column per model."""
+        check_flag("higher_is_better", higher_is_better)
         check_choice("missing", missing, ("error", "drop"))
         if isinstance(partition, list | tuple) and by is None:
             by, partition = list(partition), "tree"
@@ -122,6 +124,10 @@ class Request:
         check_no_leak(table, roles.pop("actual") or names, roles)
 
         measure = _read_loss(actual, loss, quantile, higher_is_better)
+        if positive is not None and (not measure or measure.name not in _LOSSES_OF_PROBABILITIES):
+            raise InputError(
+                '`positive=` is for probabilities. Give `actual=` and a loss such as "log".'
+            )
         _check_strategy(strategy, measure, bool(higher_is_better))
         cautions = []
         if roles["by"] and partition != "tree":
@@ -130,6 +136,12 @@ class Request:
             cautions.append(
                 "The regions are the groups of `by=`; the features only feed the plots."
             )
+        for role in ("time", "cluster"):
+            if set(roles[role]) & {*roles["by"], *(roles["features"] if role == "cluster" else ())}:
+                cautions.append(
+                    f"Rows with one value of {roles[role][0]!r} are kept on one side of a check, "
+                    f"so no model can be chosen by it. To allow that, leave out `{role}=`."
+                )
         request = cls(
             actual=actual,
             models=names,

@@ -15,10 +15,13 @@ class Design:
     period: Ints | None = None
     # Codes from 0, in order of the sorted labels.
     cluster: Ints | None = None
+    # False if neighbouring rows or periods are known to be independent.
+    serial: bool = True
 
     def take(self, rows: Ints | Bools | slice) -> "Design":
         return Design(
             None if self.weights is None else self.weights[rows],
             None if self.period is None else self.period[rows],
             None if self.cluster is None else self.cluster[rows],
+            self.serial,
         )

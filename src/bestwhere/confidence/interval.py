@@ -20,10 +20,12 @@ def ratio_interval(
     denominator sums to zero.
     """
     sums = sum_losses(np.stack([numerator, denominator]).T, design)
-    return ratio_interval_from_sums(sums, alpha=alpha)
+    return ratio_interval_from_sums(sums, alpha=alpha, serial=design.serial)
 
 
-def ratio_interval_from_sums(sums: LossSums, *, alpha: float) -> tuple[float, float, float]:
+def ratio_interval_from_sums(
+    sums: LossSums, *, alpha: float, serial: bool = True
+) -> tuple[float, float, float]:
     """`ratio_interval`, from sums whose two columns are the numerator and the denominator."""
     above, below = sums.tables[0].totals.sum(axis=0).tolist()
     if below == 0:
@@ -33,26 +35,31 @@ def ratio_interval_from_sums(sums: LossSums, *, alpha: float) -> tuple[float, fl
         return ratio, -math.inf, math.inf
     # To first order the ratio errs as the mean of (numerator − ratio · denominator) / mean below.
     contrast = np.array([1.0, -ratio]) * (sums.tables[0].weights.sum() / below)
-    errors, size = _errors_of_combination(sums, contrast)
+    errors, size = _errors_of_combination(sums, contrast, serial)
     down, up = errors.margins(alpha)[:, 0].tolist()
     return ratio, ratio - down * size, ratio + up * size
 
 
 def mean_z(values: Floats, design: Design) -> float:
     """The weighted mean over its standard error, on the normal scale; 0 if that is unknown."""
-    sums = sum_losses(values[:, None], design)
+    return mean_z_from_sums(sum_losses(values[:, None], design), serial=design.serial)
+
+
+def mean_z_from_sums(sums: LossSums, *, serial: bool) -> float:
+    """`mean_z` of the first column."""
     if sums.shortfall():
         return 0.0
     mean = float(sums.tables[0].means()[0])
-    errors, size = _errors_of_combination(sums, np.sign([mean]))
+    contrast = np.sign(mean) * np.eye(sums.tables[0].totals.shape[1])[0]
+    errors, size = _errors_of_combination(sums, contrast, serial)
     tail = errors.tails(errors.statistics(np.array([abs(mean) / size])))[0]
     return math.copysign(ndtri(max(tail, SMALLEST_TAIL) / 2), mean)
 
 
-def _errors_of_combination(sums: LossSums, contrast: Floats) -> tuple[Errors, float]:
+def _errors_of_combination(sums: LossSums, contrast: Floats, serial: bool) -> tuple[Errors, float]:
     """The error of one combination of the means, and the unit in which it is measured."""
     sums = sums.mapped(UnitSums.occupied)
     shares = [table.shares(table.means()) @ contrast for table in sums.tables]
     size = float(np.abs(shares[0]).sum()) or 1.0
-    directions = directions_of(sums, [row[None] / size for row in shares])
+    directions = directions_of(sums, [row[None] / size for row in shares], serial=serial)
     return errors_of(directions, lambda rows: rows), size

@@ -19,6 +19,7 @@ from bestwhere.confidence.sets import set_from_sums
 from bestwhere.confidence.sums import LossSums, sum_losses
 from bestwhere.errors import TooFewRowsError, listing
 from bestwhere.progress import track
+from bestwhere.regions.binning import FEWEST_ROWS_IN_CATEGORY
 from bestwhere.regions.blending import Blender, fit_blender
 from bestwhere.regions.features import Features
 from bestwhere.regions.findings import Gain, Region
@@ -97,7 +98,7 @@ def region_cautions(analysis: Analysis) -> list[str]:
     if doubted and analysis.blender is None:
         cautions.append(
             f"For {listing(doubted, 2)}: the model to use is not among those tied for best there. "
-            "The rows that chose it point elsewhere, or too weakly to switch; more would settle it."
+            "Another leads, but not steadily enough across the rows to switch to."
         )
     return cautions
 
@@ -106,7 +107,9 @@ class Job(ABC):
     """`features` and `outcomes` are the rows to learn from: all of them, or a sample."""
 
     def __init__(self, features: Features, outcomes: Outcomes, settings: Settings) -> None:
-        self.features, self.outcomes, self.settings = features, outcomes, settings
+        design = replace(outcomes.design, serial=settings.resampling == "auto")
+        self.features, self.outcomes = features, replace(outcomes, design=design)
+        self.settings = settings
         self.rng = np.random.default_rng(settings.seed)
 
     @abstractmethod
@@ -146,6 +149,13 @@ class Job(ABC):
         if self.settings.strategy != "map":
             found = self._blended(found)
         cautions = (*self.overall.cautions, *found.cautions, *region_cautions(found))
+        design, gain = self.outcomes.design, found.gain
+        is_ordered = design.serial and design.period is None and design.cluster is None
+        if is_ordered and gain.low <= 0 < gain.estimate:
+            cautions += (
+                "The gain's interval takes row order to be time. If the table is only sorted and "
+                'its rows are independent, say so with `resampling="iid"`.',
+            )
         return replace(found, cautions=cautions)
 
     def _learned(self, learner: Learner) -> Analysis:
@@ -169,14 +179,29 @@ class Job(ABC):
             return self._one_region(
                 "Regions found on part of the rows did not pay on the rest, and were set aside."
             )
-        return Analysis(self.overall, region_map, self._regions(region_map, sums), gain, ())
+        sums = replace(sums, sums=list(sums.sums))
+        cautions = self._overtaken(sums.sums, gain)
+        return Analysis(self.overall, region_map, self._regions(region_map, sums), gain, cautions)
+
+    def _overtaken(self, regions: Iterable[LossSums], gain: Gain) -> tuple[str, ...]:
+        """A caution if some other model, used alone, beat the map on the held-out rows."""
+        tables = [sums.tables[0] for sums in regions]
+        totals = sum(table.totals.sum(axis=0) for table in tables)
+        means = np.asarray(totals) / sum(table.weights.sum() for table in tables)
+        if means.min() >= (-gain.loss if self.outcomes.higher_is_better else gain.loss):
+            return ()
+        return (
+            f"On the held-out rows, {self.outcomes.names[means.argmin()]!r} alone did better than "
+            "these regions. If the ranking has changed over time, compare recent rows only.",
+        )
 
     def _given(self, used: list[int]) -> Analysis:
         keys, sums, contest = self.judge_groups(used)
-        models, gain = choose_for_groups(contest, self.best, self._gain) or (
-            np.full(len(keys), self.best),
-            self._gain(self.judge_single()),
-        )
+        # Without `time`, a table sorted by group would have its savings mistaken for a slow wave.
+        design = self.outcomes.design
+        chosen = choose_for_groups(contest, self.best, design.serial and design.period is not None)
+        models, savings = chosen or (np.full(len(keys), self.best), self.judge_single())
+        gain = self._gain(savings)
         # The map's last region is for groups yet to be seen, and has nothing to report.
         region_map = GroupMap(used, keys, np.append(models, self.best))
         regions = self._regions(region_map, sums)
@@ -230,11 +255,23 @@ class Job(ABC):
         for what, codes in (("periods", design.period), ("clusters", design.cluster)):
             if codes is not None:
                 counts[what] = (int(codes.max()) + 1, 20)
-        return [
+        cautions = [
             f"With only {count} {what}, regions could exist and go unfound."
             for what, (count, enough) in counts.items()
             if count < enough
         ]
+        if design.period is not None and design.cluster is not None:
+            cautions.append(
+                "Checking on later rows of other clusters leaves few rows, so regions could go "
+                "unfound. If the same clusters will recur, leave out `cluster=`."
+            )
+        most = self.features.n_rows / FEWEST_ROWS_IN_CATEGORY
+        if thin := [f.name for f in self.features.schema if len(f.categories) > most]:
+            cautions.append(
+                f"Most values of {listing(thin, 3)} have too few rows to give a region. "
+                "If they are numbers or dates held as text, convert them."
+            )
+        return cautions
 
     def _one_region(self, *cautions: str) -> Analysis:
         region_map = RuleMap.everywhere(self.best)
@@ -252,7 +289,10 @@ class Job(ABC):
         )
 
     def _gain(self, savings: Savings) -> Gain:
-        return savings.gain(self.overall.best, self.outcomes.higher_is_better, self.settings.alpha)
+        outcomes, alpha = self.outcomes, self.settings.alpha
+        return savings.gain(
+            self.overall.best, outcomes.higher_is_better, alpha, outcomes.design.serial
+        )
 
     def _set(self, sums: LossSums) -> ConfidenceSet:
         return set_from_sums(

@@ -54,7 +54,8 @@ def choose_bins(feature: Feature, values: Column, most: int) -> Bins:
         values = values[
             (np.arange(_ROWS_FOR_EDGES) * 0.6180339887498949 % 1 * len(values)).astype(int)
         ]
-    ordered = np.sort(values[np.isfinite(values)]).astype(np.float64)
+    # Infinities count as very large, so that an edge can part them from the rest.
+    ordered = np.sort(values[~np.isnan(values)].astype(np.float64).clip(-1e300, 1e300))
     marks = ordered[np.diff(ordered, prepend=-np.inf) > 0]
     if len(marks) > most:
         marks = np.unique(ordered[np.linspace(0, len(ordered) - 1, most).astype(int)])

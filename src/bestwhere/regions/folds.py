@@ -56,7 +56,7 @@ def validation_splits(
 def deal(n_rows: int, design: Design, n_folds: int, rng: np.random.Generator) -> Ints:
     """A fold for each row. Whole clusters, or else blocks of √n rows, are dealt in rounds."""
     if design.cluster is None:
-        unit: Ints = np.arange(n_rows) // max(1, math.isqrt(n_rows))
+        unit: Ints = np.arange(n_rows) // max(1, math.isqrt(n_rows) * design.serial)
         order = np.arange(unit[-1] + 1 if n_rows else 0)
     else:
         unit = design.cluster

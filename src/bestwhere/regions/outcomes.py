@@ -8,7 +8,7 @@ import numpy as np
 from bestwhere.arrays import Floats, Ints, Name
 from bestwhere.confidence.design import Design
 from bestwhere.confidence.interval import ratio_interval_from_sums
-from bestwhere.confidence.sums import LossSums, sum_losses
+from bestwhere.confidence.sums import LossSums, UnitSums, sum_losses
 from bestwhere.losses import Loss
 from bestwhere.regions.findings import Gain
 
@@ -23,15 +23,22 @@ class Savings:
     # The mean loss of the models' plain average, if there are predictions to average.
     average_loss: float | None
 
-    def gain(self, baseline: Name, higher_is_better: bool, alpha: float) -> Gain:
+    def gain(self, baseline: Name, higher_is_better: bool, alpha: float, serial: bool) -> Gain:
         table = self.sums.tables[0]
         saved, single = table.means().tolist() if self.sums.n else (math.nan, math.nan)
         estimate = low = high = 0.0
         if table.totals[:, 0].any():
-            # A share of a negative loss, such as a negated score, is a share of its size.
-            signs = np.array([1.0, 1.0 if single > 0 else -1.0])
-            sums = self.sums.mapped(lambda table: replace(table, totals=table.totals * signs))
-            estimate, low, high = ratio_interval_from_sums(sums, alpha=alpha)
+
+            def with_size(part: UnitSums) -> UnitSums:
+                # A share of a negative loss, such as a negated score, is a share of its size. A
+                # size near zero is held fixed, lest its noise hide a saving that is plain.
+                size = part.totals[:, 1] if abs(saved) < abs(single) else single * part.weights
+                return UnitSums(
+                    np.column_stack([part.totals[:, 0], np.sign(single) * size]), part.weights
+                )
+
+            sums = self.sums.mapped(with_size)
+            estimate, low, high = ratio_interval_from_sums(sums, alpha=alpha, serial=serial)
         sign = -1 if higher_is_better else 1
         return Gain(
             estimate,
@@ -79,7 +86,7 @@ class Outcomes:
     def gain(self, achieved: Floats, baseline: int, alpha: float) -> Gain:
         """The share of model `baseline`'s loss that the per-row losses `achieved` save."""
         savings = self.savings(achieved, baseline)
-        return savings.gain(self.names[baseline], self.higher_is_better, alpha)
+        return savings.gain(self.names[baseline], self.higher_is_better, alpha, self.design.serial)
 
     def losses_of_average(self) -> Floats | None:
         if self.loss is None or self.actual is None or self.predictions is None:

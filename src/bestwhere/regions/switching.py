@@ -8,7 +8,7 @@ import numpy as np
 
 from bestwhere.arrays import Floats, Ints
 from bestwhere.confidence.design import Design
-from bestwhere.regions.findings import Gain
+from bestwhere.confidence.interval import mean_z_from_sums
 from bestwhere.regions.folds import Split, validation_splits
 from bestwhere.regions.maps import rows_by_region
 from bestwhere.regions.outcomes import Outcomes, Savings, take_rows
@@ -17,6 +17,8 @@ from bestwhere.regions.outcomes import Outcomes, Savings, take_rows
 FEWEST_ROWS_TO_LEAD = 20
 N_FOLDS = 5
 _CLEAR_LEAD = 3.0
+# The z that a rule's cross-validated saving must pass.
+_GATE = 1.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,24 +55,25 @@ class Contest(Protocol):
         """What each fold's models, one for each group, save on the rows that fold did not see."""
 
 
-def choose_for_groups(
-    contest: Contest, best: int, gain_of: Callable[[Savings], Gain]
-) -> tuple[Ints, Gain] | None:
-    """Each group's model, by the boldest rule that gains on rows it did not see, if any does.
+def choose_for_groups(contest: Contest, best: int, serial: bool) -> tuple[Ints, Savings] | None:
+    """Each group's model, by the rule that saves most on rows it did not see, if any clearly does.
 
     The rules are that every group uses its own leader, and that only clear leaders are used.
     """
     n_rows = contest.whole.counts.sum()
+    tried = np.full(len(contest.whole.counts), best)
+    passed = []
     for fewest in (FEWEST_ROWS_TO_LEAD, np.inf) if contest.folds else ():
         models = contest.whole.leaders(best, fewest)
-        if (models == best).all():
+        if (models == best).all() or (models == tried).all():
             break
+        tried = models
         # Scaled so that a group counts as small in every fold or in none.
         trials = [fold.leaders(best, fewest * fold.counts.sum() / n_rows) for fold in contest.folds]
-        gain = gain_of(contest.savings(trials))
-        if gain.estimate > 0:
-            return models, gain
-    return None
+        savings = contest.savings(trials)
+        if mean_z_from_sums(savings.sums, serial=serial) > _GATE:
+            passed.append((models, savings))
+    return max(passed, key=lambda pair: pair[1].sums.tables[0].means()[0], default=None)
 
 
 class RowContest:

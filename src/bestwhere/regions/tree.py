@@ -17,7 +17,7 @@ from bestwhere.regions.maps import total_losses
 from bestwhere.regions.rules import RuleMap
 
 # The price of a split, as a share of all that the unpruned tree saves.
-_PRICES = np.geomspace(1e-4, 0.5, 16)
+_PRICES = np.append(0.0, np.geomspace(1e-4, 0.2, 15))
 # A simpler tree is worth this share of the validated gain.
 _SLACK = 0.01
 # Below this, folds are dealt up to three times to steady a close result; above it, threads pay.
@@ -71,12 +71,16 @@ class TreeLearner:
         rows = np.arange(n_rows)
         tree = grower.grow(rows)
         saving = tree.totals[tree.model] - _prune(tree, 0.0)[0]
-        if saving <= 0:
+        if saving <= 1e-9 * tree.totals[tree.model]:
             return single
 
         price = 0.0
         if self.gate is not None:
-            price, z = _validate(grower, losses, design, saving * _PRICES, rng, n_jobs)
+            # Whether to have any map is for the gate to say, so no price may prune the whole tree.
+            prices = (
+                saving * _PRICES[[_prune(tree, saving * p)[1].cut is not None for p in _PRICES]]
+            )
+            price, z = _validate(grower, losses, design, prices, rng, n_jobs)
             if not z > self.gate:
                 return single
         tree = grower.refine(_prune(tree, price)[1], rows)
@@ -127,12 +131,14 @@ def _verdict(
     choice = int(np.flatnonzero(gains >= (1 - _SLACK) * gains.max())[-1])
 
     saved, times = np.zeros((2, len(losses)))
+    switched = np.zeros(len(losses), dtype=bool)
     for trial in trials:
         chosen = grower.models(trial.pruned[choice], trial.unseen)
         saved[trial.unseen] += losses[trial.unseen, rival.model] - losses[trial.unseen, chosen]
         times[trial.unseen] += 1
-    judged = times > 0
-    return choice, mean_z(saved[judged] / times[judged], design.take(judged))
+        switched[trial.unseen] |= chosen != rival.model
+    # Other rows save exactly 0. In a sorted table their long runs would pass for dependence.
+    return choice, mean_z(saved[switched] / times[switched], design.take(switched))
 
 
 def _prune(node: Node, price: float) -> tuple[float, Node]:

@@ -6,11 +6,15 @@ import numpy as np
 import polars as pl
 
 from bestwhere.arrays import Floats, Name
-from bestwhere.errors import InputError
+from bestwhere.errors import InputError, listing
 from bestwhere.limits import check_limit
 from bestwhere.regions.features import MISSING, Column, Feature, Features
 from bestwhere.tables.columns import as_labels, codes_among, is_text, read_numbers
 from bestwhere.tables.frames import Table
+
+# Up to this many values such as "1.10" are taken to be names, like versions.
+_MOST_DECIMAL_CODES = 100
+_ISO_DATE = r"^\d{4}-\d\d-\d\d(?:[ T]\d\d:\d\d(?::\d\d(?:\.\d+)?)?)?$"
 
 
 def read_features(table: Table, names: Sequence[Name]) -> Features:
@@ -55,8 +59,8 @@ def check_width(table: Table, schema: tuple[Feature, ...]) -> None:
 
 
 def _is_long_code(integers: pl.Series) -> bool:
-    """Past 2⁵³ an integer is an identifier, and a float would confuse it with its neighbours."""
-    return integers.cast(pl.Float64).abs().ge(2.0**53).any()
+    """An integer that no float holds is an identifier, and must not merge with its neighbours."""
+    return integers.cast(pl.Float64).cast(integers.dtype, strict=False).ne_missing(integers).any()
 
 
 def _describe(name: Name, series: pl.Series) -> Feature:
@@ -71,6 +75,12 @@ def _describe(name: Name, series: pl.Series) -> Feature:
             f"Feature {name!r} holds {series.dtype}. Convert it to numbers, text or dates."
         )
     levels = as_labels(series.drop_nulls().unique()).sort()
+    # Tables read without types hold dates, and numbers with a stray word among them, as text.
+    if len(levels) and _iso_dates(levels) is not None:
+        return Feature(name, "date")
+    decimals = levels.head(1000).str.contains(r"^-?\d*\.\d+(?:[eE][-+]?\d+)?$")
+    if decimals.sum() > max(_MOST_DECIMAL_CODES, len(decimals) / 2):
+        return Feature(name, "number")
     check_limit("categories", len(levels), f"Leave out feature {name!r}, or coarsen it.")
     return Feature(name, "category", tuple(levels.to_list()))
 
@@ -83,11 +93,34 @@ def _encode(feature: Feature, series: pl.Series) -> Column:
     if feature.kind == "boolean":
         return _truth(feature, series)
     if not is_text(series):
-        # Codes such as 7 are read as numbers from a batch in which all happen to be digits.
-        series = as_labels(series)
-        whole = series.dtype.is_float() and (series % 1 == 0).all()
-        series = (series.cast(pl.Int64) if whole else series).cast(pl.String)
+        series = _as_categories(feature, as_labels(series))
     return codes_among(series, pl.Series(feature.categories, dtype=pl.String), missing=MISSING)
+
+
+def _as_categories(feature: Feature, values: pl.Series) -> pl.Series:
+    """The categories that were read as other types: "007" as 7, or "True" as true."""
+    if values.null_count() == len(values):
+        return values
+    known = pl.Series(feature.categories, dtype=pl.String)
+    text = known.str.to_lowercase()
+    if values.dtype == pl.Boolean:
+        parsed = text.replace_strict({"true": True, "false": False}, default=None)
+    elif values.dtype.is_integer():
+        parsed = text.str.replace(r"\.0+$", "").cast(values.dtype, strict=False)
+    else:
+        parsed = text.cast(values.dtype if values.dtype.is_float() else pl.Null, strict=False)
+    usable = parsed.is_not_null()
+    known, parsed = known.filter(usable), parsed.filter(usable)
+    if parsed.is_empty() or values.is_in(parsed.filter(parsed.is_duplicated()).implode()).any():
+        raise InputError(
+            f"Feature {feature.name!r} held text such as {listing(feature.categories, 3)} when the "
+            f"map was learned, and now holds {values.dtype}. Read it as text."
+        )
+    once = parsed.is_unique()
+    # A value that matches none is a new category, which its own spelling marks as well as any.
+    return values.replace_strict(
+        parsed.filter(once), known.filter(once), default=values.cast(pl.String)
+    )
 
 
 def _truth(feature: Feature, series: pl.Series) -> Column:
@@ -103,16 +136,19 @@ def _microseconds(feature: Feature, series: pl.Series) -> Floats:
     series = as_labels(series)
     if series.null_count() == len(series):
         return np.full(len(series), np.nan)
-    refusal = InputError(
-        f"Feature {feature.name!r} must hold dates. Convert it, or write them as 2020-01-31."
-    )
-    if is_text(series):
-        if not series.str.contains(r"^\d{4}-\d\d-\d\d").all():
-            raise refusal
-        try:
-            series = series.str.to_datetime()
-        except pl.exceptions.PolarsError as error:
-            raise refusal from error
-    if series.dtype not in (pl.Date, pl.Datetime):
-        raise refusal
-    return series.dt.epoch("us").cast(pl.Float64).to_numpy()
+    dates = _iso_dates(series) if is_text(series) else series
+    if dates is None or dates.dtype not in (pl.Date, pl.Datetime):
+        raise InputError(
+            f"Feature {feature.name!r} must hold dates. Convert it, or write them as 2020-01-31."
+        )
+    return dates.dt.epoch("us").cast(pl.Float64).to_numpy()
+
+
+def _iso_dates(text: pl.Series) -> pl.Series | None:
+    if not all(part.str.contains(_ISO_DATE).all() for part in (text.head(5), text)):
+        return None
+    # Completed to one layout, since a column may mix days with times of day.
+    full = text.str.replace("T", " ").str.replace(r"^(.{10})$", "${1} 00:00")
+    full = full.str.replace(r"^(.{16})$", "${1}:00")
+    dates = full.str.to_datetime("%Y-%m-%d %H:%M:%S%.f", time_unit="us", strict=False)
+    return dates if dates.null_count() == text.null_count() else None

@@ -80,8 +80,9 @@ def _answer(result: Comparison) -> str:
             f"unseen rows it {verb} the {measure(result)} by {percent(gain.estimate)} ({interval})."
         )
     return (
-        f"Use {best} everywhere. On unseen rows, the {result.strategy} strategy did no better: "
-        f"it saved {percent(gain.estimate)} of the {measure(result)} ({interval})."
+        f"On unseen rows the {result.strategy} strategy did no better than {best} alone: it saved "
+        f"{percent(gain.estimate)} of the {measure(result)} ({interval}). For the simpler choice, "
+        "compare again with the map strategy."
     )
 
 
@@ -96,7 +97,8 @@ def _one_model(result: Comparison) -> str:
     if not result.router.schema:
         return f"Use {overall.best}. {standing}."
     where = "between groups" if _is_given(result) else "by the features given"
-    return f"Use {overall.best} everywhere. {standing}, and switching {where} showed no gain."
+    finding = f"no gain could be shown from switching {where}"
+    return f"Use {overall.best} everywhere. {standing}, and {finding}."
 
 
 def _map_advice(result: Comparison) -> str:
@@ -159,7 +161,7 @@ def _method(result: Comparison) -> list[str]:
     if _is_given(result):
         paragraphs.append(
             "The regions are groups that were given, so each one's confidence set uses all its "
-            "rows. A group uses its own leading model if doing so gains under cross-validation, "
+            "rows. A group uses its own leading model if that clearly gains on unseen rows, "
             f"and the best model overall otherwise. {split}"
         )
     elif result.router.schema:
@@ -176,6 +178,6 @@ def _method(result: Comparison) -> list[str]:
         paragraphs.append(
             "The models are weighed row by row, with weights that sum to one and are learned from "
             f"the features and the predictions{nearest}. The gain was measured on rows held out "
-            "from a first fit; the weights in use were then fitted to all rows."
+            "from a first fit; the weights in use come from a second that draws on those too."
         )
     return paragraphs
