@@ -143,6 +143,21 @@ def test_never_a_worse_optimum_than_scipy(name, source):
     assert bw.fit(x, name).loglik > law.logpdf(x, *theirs).sum() - 1e-6
 
 
+@pytest.mark.parametrize("source", [stats.lognorm(2), stats.weibull_min(4), stats.pareto(1.2)])
+def test_never_a_worse_optimum_than_scipy_on_enough_rows_to_be_compressed(source):
+    x = source.rvs(3000, random_state=3)
+    names = ["norm", "lognorm", "gamma", "weibull_min", "expon", "logistic", "laplace", "cauchy"]
+    names += ["t", "genpareto", "genextreme", "fisk", "burr12"]
+    fits = bw.compare_distributions(x, names).fits
+    for name in names:
+        law = getattr(stats, name)
+        with np.errstate(all="ignore"):
+            theirs = law.fit(x, **({"floc": 0} if BUILT_IN[name].support[0] == 0 else {}))
+        # Below −1 the likelihood is unbounded for any data, so a higher value means nothing.
+        if name != "genpareto" or theirs[0] >= -1:
+            assert fits[name].loglik > law.logpdf(x, *theirs).sum() - 1e-4, name
+
+
 @pytest.mark.parametrize("name", ["laplace", "t", "genextreme", "gamma", "burr12", "weibull_min"])
 @pytest.mark.parametrize("region", [None, (0.4, None)])
 def test_compressing_many_rows_loses_nothing(name, region, monkeypatch):

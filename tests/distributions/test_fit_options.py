@@ -14,7 +14,6 @@ from hypothesis import strategies as st
 from scipy import integrate, optimize, stats
 
 import bestwhere as bw
-from bestwhere.distributions.families.foreign import OwnFamily
 from bestwhere.distributions.fitting import row_loglik
 
 X = np.random.default_rng(0).gamma(3, 2, 80)
@@ -260,7 +259,7 @@ def test_saving_and_pickling_keep_the_answers_and_saving_drops_the_rows(family, 
 
 def test_code_is_neither_saved_nor_loaded(tmp_path):
     path = tmp_path / "fit.json"
-    own = OwnFamily("mine", lambda x, m: -x / m - np.log(m), {"m": 1}, bounds={"m": (0, None)})
+    own = bw.OwnFamily("mine", lambda x, m: -x / m - np.log(m), {"m": 1}, bounds={"m": (0, None)})
     for fit in (bw.fit(X, own), bw.fit(X, "gamma", bias=rising)):
         with pytest.raises(bw.InputError, match="holds no code"):
             fit.save(path)

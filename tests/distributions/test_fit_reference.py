@@ -128,8 +128,6 @@ def test_moby_dick_favours_the_power_law_without_underflow(reference, reference_
 
 
 def test_an_own_family_reproduces_rs_normal_mixture(reference, reference_data):
-    from bestwhere.distributions.families.foreign import OwnFamily
-
     def logpdf(x, w, m1, s1, m2, s2):
         first = w / s1 * np.exp(-(((x - m1) / s1) ** 2) / 2)
         second = (1 - w) / s2 * np.exp(-(((x - m2) / s2) ** 2) / 2)
@@ -138,7 +136,7 @@ def test_an_own_family_reproduces_rs_normal_mixture(reference, reference_data):
     start = {"w": 0.5, "m1": 50, "s1": 8, "m2": 85, "s2": 8}
     bounds = {"w": (0, 1), "s1": (0, None), "s2": (0, None)}
     entry = reference["fits"]["faithful_waiting/normmix2"]
-    mixture = OwnFamily("mixture", logpdf, start, bounds=bounds)
+    mixture = bw.OwnFamily("mixture", logpdf, start, bounds=bounds)
     fit = bw.fit(column(reference_data, entry["data"]), mixture)
     assert fit.loglik == pytest.approx(entry["loglik"], abs=1e-6)
     assert fit.params == pytest.approx(entry["params"], rel=1e-5)

@@ -43,6 +43,16 @@ def test_one_groups_failure_is_reported_by_table_row_and_the_others_finish(table
     assert "fits best in 2 of 3 groups" in repr(found) and "(missing)" in repr(found)
 
 
+def test_groups_that_all_fit_badly_say_so_first_and_share_one_caution(table):
+    _, codes = table
+    rng = np.random.default_rng(1)
+    x = rng.normal(rng.choice([5, 20], 1000), 0.5)
+    found = analyse_groups(bw.compare_distributions, {"x": x}, codes, LABELS, families=THREE)
+    assert repr(found).startswith("No group is described well")
+    [caution] = [each for each in found.cautions if "fits badly" in each]
+    assert caution.startswith("In group fire, and with other figures in 3 more: ")
+
+
 def test_results_do_not_depend_on_the_number_of_workers(table):
     def run(n_jobs):
         options = {"goodness_of_fit": True, "n_resamples": 19, "rng": np.random.default_rng(1)}

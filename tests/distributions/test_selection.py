@@ -8,7 +8,6 @@ from scipy import stats
 
 import bestwhere as bw
 from benchmarks.calibration import distributions as calibration
-from bestwhere.distributions.families.foreign import OwnFamily
 from bestwhere.report.summary import summarise
 
 THREE = ["lognorm", "gamma", "weibull_min"]
@@ -126,7 +125,9 @@ def test_a_users_own_family_competes_even_without_a_distribution_function(x):
     def logpdf(v, mu, s):
         return -(((np.log(v) - mu) / s) ** 2) / 2 - np.log(v * s * np.sqrt(2 * np.pi))
 
-    own = OwnFamily("mine", logpdf, {"mu": 0, "s": 1}, bounds={"s": (0, None)}, support=(0, np.inf))
+    own = bw.OwnFamily(
+        "mine", logpdf, {"mu": 0, "s": 1}, bounds={"s": (0, None)}, support=(0, np.inf)
+    )
     found = bw.compare_distributions(x, [own, "expon"], goodness_of_fit=True, n_resamples=19)
     assert found.included == ["mine"]
     assert found.fits["mine"].loglik == pytest.approx(bw.fit(x, "lognorm").loglik)
@@ -177,6 +178,35 @@ def test_whole_numbers_are_counts_or_measurements_and_the_result_says_which(x):
         found = bw.compare_distributions(np.ceil(scale * x))
         assert {fit.discrete for fit in found.fits.values()} == {discrete}
         assert any(word in caution for caution in found.cautions)
+
+
+def test_small_whole_numbers_are_measurements_only_when_no_family_of_counts_fits():
+    rng = np.random.default_rng(0)
+    ages = rng.normal(40, 3, 300).round()
+    found = bw.compare_distributions(ages)
+    assert "norm" in found.included and not found.all_poor
+    assert any("for measurements" in caution for caution in found.cautions)
+    assert not bw.splice(ages, cuts=[42]).best.distribution.discrete
+    assert "poisson" in bw.compare_distributions(rng.poisson(40, 300)).included
+    assert bw.compare_distributions(rng.binomial(6, 0.8, 300)).fits["poisson"].discrete
+
+
+def test_values_heaped_at_a_cap_are_noticed_among_otherwise_distinct_ones(x):
+    capped = bw.compare_distributions(np.minimum(x, 5), THREE)
+    assert any("equal 5" in caution and "`censored=`" in caution for caution in capped.cautions)
+    few = bw.compare_distributions(x, THREE, region=(np.sort(x)[-8], None), score="censored")
+    assert not any("ties" in caution for caution in few.cautions)
+
+
+def test_the_answer_gives_the_range_without_survivors_that_fit_poorly(column):
+    losses = column("danish", "loss")
+    found = bw.compare_distributions(
+        losses, ["pareto", "genpareto", "expon"], region=(10, None), alpha=0.001
+    )
+    assert "expon" in found.included and found.goodness["expon"].poor
+    low, high = (found.fits[name].distribution.ppf(0.99) for name in ("genpareto", "pareto"))
+    expected = f"Without expon, which fits poorly, the range is {low:.4g} to {high:.4g}."
+    assert summarise(found).answer.endswith(expected)
 
 
 def test_moby_dick_power_law_beats_geometric_without_underflow(column):

@@ -26,6 +26,8 @@ Label: TypeAlias = tuple[Any, ...]
 _MOST_IN_A_BATCH = 50
 _FEWEST_BATCHES = 64
 _CAUTIONS = 6
+# Cautions that differ only in such numbers are given once. The 12 of burr12 is not one.
+_FIGURE = re.compile(r"-?\b\d+([.,]\d+)*(e[-+]\d+)?")
 _KINDS: dict[str, Any] = {each.kind: each for each in (DistributionSet, Splice)}
 
 
@@ -106,15 +108,23 @@ class Grouped(Result):
         total, cautions = len(self.entries) + len(self.failures), []
         if self.failures:
             cautions.append(f"{len(self.failures):,} of {total:,} groups could not be analysed.")
-        given: dict[str, list[Label]] = {}
+        given: dict[str, dict[Label, str]] = {}
         for label, entry in self.entries.items():
             for caution in entry.cautions:
-                given.setdefault(caution, []).append(label)
-        for caution, labels in sorted(given.items(), key=lambda pair: -len(pair[1]))[:_CAUTIONS]:
-            where = f"{len(labels):,} groups" if labels[1:] else f"group {label_text(labels[0])}"
+                wording = _FIGURE.sub("", caution)
+                # Two pieces of one splice can differ only in their ends, and both are kept.
+                key = caution if label in given.get(wording, ()) else wording
+                given.setdefault(key, {})[label] = caution
+        for alike in sorted(given.values(), key=len, reverse=True)[:_CAUTIONS]:
+            label, caution = next(iter(alike.items()))
+            where = f"group {label_text(label)}"
+            if len(set(alike.values())) > 1:
+                where += f", and with other figures in {len(alike) - 1:,} more"
+            elif len(alike) > 1:
+                where = f"{len(alike):,} groups"
             cautions.append(f"In {where}: {caution}")
         if (more := len(given) - _CAUTIONS) > 0:
-            cautions.append(f"{more:,} more cautions are with the groups' own results.")
+            cautions.append(f"Further cautions are with the groups' own results: {more:,}.")
         return tuple(cautions)
 
     def to_dict(self) -> dict[str, Any]:

@@ -118,7 +118,7 @@ def compare_distributions(
     )
     notes = sample.cautions
     if candidates is None:
-        discrete = looks_like_counts(sample)
+        discrete = taken_for_counts(sample)
         candidates = default_candidates(sample, discrete)
         notes += default_caution(sample, discrete)
     candidates = with_fixed(candidates, fixed)
@@ -214,6 +214,20 @@ def fit_each(
     return fits, loglik[: len(fits)].T, set_aside
 
 
+def taken_for_counts(sample: Sample) -> bool:
+    """Whether the default families are the discrete ones.
+
+    Ages and lifetimes in days are small whole numbers too. Where no family of counts fits, and the
+    values are positive and spread widely enough for a density, they are taken for measurements.
+    """
+    if not looks_like_counts(sample):
+        return False
+    values = sample.values
+    if values.x[0] == 0 or values.x.size < 10 or values.w.max() > values.total / 5:
+        return True
+    return not select(sample, default_candidates(sample, True), rule="stable", alpha=0.05).all_poor
+
+
 def abrupt_floor(sample: Sample) -> float | None:
     """The least value, if the data pile up against it well above zero.
 
@@ -267,11 +281,14 @@ def _fit_cautions(fits: Fits) -> list[str]:
 def _data_cautions(found: DistributionSet, sample: Sample) -> list[str]:
     cautions, values = [], sample.values
     plain = sample.lower is None and sample.focus is None and not found.fits[found.best].discrete
-    heap = values.w.max() / values.total
-    if plain and 2 * values.x.size < sample.n and heap >= 0.1:
+    heap, mode = values.w.max() / values.total, values.x[values.w.argmax()]
+    if plain and heap >= 0.1 and _repeats(sample, mode) >= 5:
+        remedy = "If the values were rounded, give each as an interval."
+        if mode == values.x[-1]:
+            remedy = "If larger values were capped there, mark them in `censored=`."
         cautions.append(
-            f"{heap:.0%} of the values equal {values.x[values.w.argmax()]:g}, and such ties favour "
-            "a family that peaks there. If the values were rounded, give each as an interval."
+            f"{heap:.0%} of the values equal {mode:g}, and such ties favour a family that peaks "
+            f"there. {remedy}"
         )
     if sample.focus is not None and sample.score == "conditional":
         cautions.append(
@@ -279,6 +296,11 @@ def _data_cautions(found: DistributionSet, sample: Sample) -> list[str]:
             'the quantiles are extrapolations. `score="censored"` fits both.'
         )
     return cautions
+
+
+def _repeats(sample: Sample, value: float) -> float:
+    tied = sample.x == value
+    return float(tied.sum() if sample.counts is None else sample.counts[tied].sum())
 
 
 def misfit_cautions(found: DistributionSet) -> list[str]:

@@ -11,13 +11,18 @@ import numpy as np
 from bestwhere.arrays import Bools, Floats, Seed
 from bestwhere.confidence.vuong import RULES
 from bestwhere.distributions.sample import Sample, read_sample
-from bestwhere.distributions.selection import abrupt_floor, fit_each, misfit_cautions, select
+from bestwhere.distributions.selection import (
+    abrupt_floor,
+    fit_each,
+    misfit_cautions,
+    select,
+    taken_for_counts,
+)
 from bestwhere.distributions.selection_candidates import (
     Candidate,
     check_one_kind,
     default_candidates,
     default_caution,
-    looks_like_counts,
     read_candidates,
 )
 from bestwhere.distributions.selection_result import DistributionSet
@@ -99,7 +104,7 @@ def splice(
     sample = read_sample(x, region=region, censored=censored, counts=counts, weights=weights)
     named = [candidate for each in lists for candidate in each or ()]
     check_one_kind(named)
-    discrete = all(c.family.discrete for c in named) if named else looks_like_counts(sample)
+    discrete = all(c.family.discrete for c in named) if named else taken_for_counts(sample)
     notes = sample.cautions + (() if named else default_caution(sample, discrete))
     if sample.n_outside:
         notes += (f"The {sample.n_outside:,} values outside the region were left out.",)

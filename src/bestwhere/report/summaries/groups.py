@@ -45,18 +45,26 @@ def summarise(result: Grouped) -> Summary:
 
 
 def _answer(entries: list[Entry], failed: int) -> str:
-    total = len(entries)
+    total, poor = len(entries), sum(entry.poor for entry in entries)
+    unanalysed = f" {failed:,} more could not be analysed." * (failed > 0)
+    if poor == total:
+        return (
+            "No group is described well by anything on the list, so do not rely on the "
+            f"rankings.{unanalysed}"
+        )
     best, wins = Counter(entry.best for entry in entries).most_common(1)[0]
     answer = f"{best} fits best in {wins:,} of {total:,} group{'s' * (total > 1)}."
+    if wins == 1 < total:
+        answer = f"Each of the {total:,} groups has a different best model."
     kept = Counter(name for entry in entries for name in entry.included)
     if kept and total > 1:
         most = max(kept.values())
         names = spoken([name for name, count in kept.items() if count == most], 4)
-        where = "every group" if most == total else f"{most:,} of them"
+        where = f"all {total:,}" if most == total else f"{most:,} of them"
         answer += f" {names} could be best in {where}."
-    if poor := sum(entry.poor for entry in entries):
+    if poor:
         answer += f" In {poor:,}, nothing on the list fits well."
-    return answer + f" {failed:,} more could not be analysed." * (failed > 0)
+    return answer + unanalysed
 
 
 def _cells(entry: Entry) -> tuple[str, ...]:

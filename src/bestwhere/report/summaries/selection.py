@@ -7,7 +7,7 @@ from bestwhere.distributions.sample import Power
 from bestwhere.distributions.selection_result import USUAL_LEVELS, DistributionSet, Range
 from bestwhere.report.summaries import vuong_set
 from bestwhere.report.summaries.fit import region_words
-from bestwhere.report.summary import Grid, Summary, number, pvalue
+from bestwhere.report.summary import Grid, Summary, number, pvalue, spoken
 
 RANGE_NOTE = (
     "The range shows how much the choice of model matters. It leaves out the error in each "
@@ -28,7 +28,7 @@ def summarise(result: DistributionSet) -> Summary:
     if (found := result.usual_quantiles) is not None:
         grids.append(quantile_grid(found, f"Quantiles of {whose}"))
         if not result.all_poor:
-            answer += " " + quantile_sentence(found, whose)
+            answer += " " + quantile_sentence(found, whose) + _without_poor(result, found)
     if fit.n_outside:
         used = "count only as lying there" if fit.score == "censored" else "were left out"
         note = f"{grids[0].note} The {fit.n_outside:,} values outside the region {used}."
@@ -55,6 +55,20 @@ def quantile_sentence(found: Range, whose: str) -> str:
     estimate, low, high = (number(part[at]) for part in (found.estimate, found.low, found.high))
     spread = "" if low == high else f" ({low} to {high} across those not ruled out)"
     return f"By that model, 99% of {whose} are at most {estimate}{spread}."
+
+
+def _without_poor(result: DistributionSet, whole: Range) -> str:
+    """The range over the survivors that also fit, where the others widen it."""
+    poor = [name for name in result.included if result.goodness[name].poor]
+    if not poor or result.best in poor:
+        return ""
+    sound = (result.fits[name] for name in result.included if name not in poor)
+    found, at = Range.of(fit.distribution.ppf(0.99) for fit in sound), USUAL_LEVELS.index(0.99)
+    low, high = number(found.low), number(found.high)
+    if (low, high) == (number(whole.low[at]), number(whole.high[at])):
+        return ""
+    span = f"the range is {low} to {high}" if low != high else f"only {low} remains"
+    return f" Without {spoken(poor, 4)}, which fit{'s' * (len(poor) == 1)} poorly, {span}."
 
 
 def quantile_grid(found: Range, title: str) -> Grid:
