@@ -45,6 +45,8 @@ def saved(folder, n, form):
     elif form == "stamped":
         seconds = pl.duration(seconds=pl.int_range(pl.len()))
         table.with_columns(date=pl.datetime(2024, 1, 1) + seconds).write_csv(path)
+    elif form == "identified":
+        table.with_columns(id="order-" + pl.int_range(pl.len()).hash().cast(str)).write_csv(path)
     elif form == "gzip":
         path.write_bytes(gzip.compress(table.write_csv().encode(), compresslevel=1))
     else:
@@ -87,7 +89,8 @@ CASES = [
     reading("clean CSV", 1000, "csv"),
     reading("clean CSV", 1_000_000, "csv", target=1 / 1.5),
     reading("clean CSV", 10_000_000, "csv"),
-    reading("CSV with timestamps", 1_000_000, "stamped", try_parse_dates=True),
+    reading("CSV with unique ids", 1_000_000, "identified", target=1 / 1.5),
+    reading("CSV with timestamps", 1_000_000, "stamped", target=1 / 1.5, try_parse_dates=True),
     reading(
         "decimal commas and day-first dates",
         1_000_000,

@@ -2,6 +2,7 @@ import gzip
 import io
 import json
 from datetime import date, datetime
+from pathlib import Path
 
 import polars as pl
 import pytest
@@ -173,6 +174,19 @@ def test_a_late_stray_among_numbers_is_refused_by_row_if_its_column_is_used(read
         read(content)
     assert read(content, columns=["y"]).height == 1201
     assert read(content, text=["x"])["x"][-1] == stray
+
+
+@pytest.mark.parametrize("last", ["007", '"06510"', "9" * 20])
+def test_a_code_after_many_plain_integers_makes_its_column_text(read, last):
+    table = read("code,n\n" + "".join(f"{i},{i}\n" for i in range(3000)) + f"{last},0\n")
+    assert table.row(0) == ("0", 0)
+    assert table.row(-1) == (last.strip('"'), 0)
+
+
+@pytest.mark.parametrize("suffix", ["xls", "xlsb", "ods"])
+def test_other_workbooks_give_the_clean_table(suffix):
+    # Each holds CLEAN below a title, as written by xlwt, pyxlsbwriter and odfpy.
+    assert_frame_equal(bw.read_table(Path(__file__).parent / f"workbooks/clean.{suffix}"), CLEAN)
 
 
 def test_a_workbook_keeps_every_digit_beside_cells_of_text(read):

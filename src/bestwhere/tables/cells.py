@@ -6,7 +6,7 @@ from typing import Literal, TypeAlias
 
 import polars as pl
 
-from bestwhere.tables.dates import looks_dated, parse_dates
+from bestwhere.tables.dates import looks_dated, parse_dates, parse_iso
 from bestwhere.tables.numbers import UnreadableError, looks_numeric, parse_numbers, parse_plain
 
 # "label" is whichever kind fits every cell, and text if none does: for names of groups and items.
@@ -40,6 +40,8 @@ def interpret(cells: pl.Series, kind: Kind | None, conventions: Conventions) -> 
         plain = parse_plain(cells, conventions.decimal)
         if plain is not None and (kind or not _are_codes(cells)):
             return plain
+    elif kind in (None, "date", "label") and (stamps := parse_iso(cells)) is not None:
+        return stamps
 
     text = tidy(cells)
     if kind == "text":

@@ -41,15 +41,8 @@ def looks_dated(text: pl.Series) -> pl.Series:
 
 def parse_dates(text: pl.Series, order: str | None) -> pl.Series:
     """Dates, or datetimes if any has a time; null where a cell is not one. Offsets become UTC."""
-    if len(text) and (iso := _ISO.fullmatch(text[0] or "")):
-        # Timestamps are often all distinct, which the general route below is slow on.
-        joint, seconds, fraction, zone = iso.groups("")
-        ending = (seconds and ":%S") + (fraction and f"%.{len(fraction) - 1}f")
-        ending += {"": "", "Z": "Z"}.get(zone, "%#z")
-        form = f"%Y-%m-%d{joint}%H:%M{ending}"
-        stamps = text.str.to_datetime(form, time_unit="us", strict=False, cache=False)
-        if stamps.null_count() == text.null_count():
-            return stamps.dt.replace_time_zone("UTC") if zone == "Z" else stamps
+    if (stamps := parse_iso(text)) is not None:
+        return stamps
 
     written = text.drop_nulls().unique(maintain_order=True)
     if written.is_empty():
@@ -59,6 +52,20 @@ def parse_dates(text: pl.Series, order: str | None) -> pl.Series:
     if parts["clock"].null_count() < len(parts):
         dates = _add_times(written, parts.with_columns(day=dates))
     return dates.gather(text.cast(pl.Enum(written)).to_physical())
+
+
+def parse_iso(text: pl.Series) -> pl.Series | None:
+    """The quick way, for ISO timestamps of one layout, which are often all distinct."""
+    if text.is_empty() or not (iso := _ISO.fullmatch(text[0] or "")):
+        return None
+    joint, seconds, fraction, zone = iso.groups("")
+    ending = (seconds and ":%S") + (fraction and f".%{len(fraction) - 1}f")
+    ending += {"": "", "Z": "Z"}.get(zone, "%#z")
+    form = f"%Y-%m-%d{joint}%H:%M{ending}"
+    stamps = text.str.to_datetime(form, time_unit="us", strict=False, cache=False)
+    if stamps.null_count() > text.null_count():
+        return None
+    return stamps.dt.replace_time_zone("UTC") if zone == "Z" else stamps
 
 
 def _parse_days(written: pl.Series, days: pl.Series, order: str | None) -> pl.Series:

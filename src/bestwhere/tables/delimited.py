@@ -87,11 +87,15 @@ class _Body:
         return self._parse({}) if cells is None else cells
 
     def _parse(self, types: Schema, n_rows: int | None = None) -> pl.DataFrame | None:
+        # Integers are parsed as text first, since 007 in any row makes the column one of codes.
+        integers = {name: self.schema[name] for name in types if types[name] == pl.Int64}
+        digits = pl.selectors.by_name(integers).as_expr()
+        is_padded = digits.str.starts_with("0") & (digits.str.len_bytes() > 1)
         try:
-            return pl.read_csv(
+            query = pl.scan_csv(
                 self.content,
                 has_header=False,
-                schema=self.schema | types,
+                schema=self.schema | types | integers,
                 separator=self.separator,
                 eol_char=self.line_end,
                 skip_lines="".join(self.lines_above).rstrip("\r\n").count(self.line_end) + 1,
@@ -99,8 +103,12 @@ class _Body:
                 n_rows=n_rows,
                 glob=False,
             )
+            cells = query.with_columns(
+                digits.cast(pl.Int64), padded=pl.any_horizontal(False, is_padded)
+            ).collect(engine="streaming")
         except pl.exceptions.PolarsError:
             return None
+        return None if cells["padded"].any() else cells.drop("padded")
 
     def parse_slowly(self, first_row: int) -> pl.DataFrame:
         """By the csv module, which takes quotes that Polars does not and can name a bad row."""
