@@ -128,3 +128,12 @@ def test_without_a_column_it_suggests_one(run, claims):
 )
 def test_a_mistake_gets_one_line(run, claims, line, message):
     assert message in run(line).error
+
+
+def test_a_page_speaks_in_flags_and_gives_the_command_as_typed(run, claims):
+    line = f"{FIT} --report page.html"
+    assert run(line).status == 0
+    page = Path("page.html").read_text(encoding="utf-8")
+    assert "<code>--goodness-of-fit</code>" in page
+    assert f"<pre>bestwhere {line}\n" in page
+    assert "`" not in page

@@ -69,6 +69,14 @@ def test_names_stay_text_in_a_notebook_and_the_terminal(comparison, parse, awkwa
     assert all(name in repr(comparison) for name in awkward)
 
 
+def test_options_are_set_as_code_and_still_escaped(comparison):
+    caution = "Try `region=` or `by=<b>` for '`x`' & <i>."
+    shown = replace(comparison, cautions=(caution,))._repr_html_()
+    assert (
+        "<code>region=</code> or <code>by=&lt;b&gt;</code> for &#39;`x`&#39; &amp; &lt;i" in shown
+    )
+
+
 @pytest.mark.filterwarnings("error")
 def test_other_scripts_and_control_characters_make_a_valid_page(tmp_path, parse):
     losses = np.random.default_rng(0).normal(size=(3, 50))

@@ -16,9 +16,9 @@ _FLAGS = {
 }
 
 
-def respell(message: str) -> str:
-    """`missing="drop"` becomes --missing drop."""
-    return _OPTION.sub(_as_flag, message)
+def respell(message: str, quote: str = "") -> str:
+    """`missing="drop"` becomes --missing drop, with `quote` on either side."""
+    return _OPTION.sub(lambda option: quote + _as_flag(option) + quote, message)
 
 
 def _as_flag(option: re.Match[str]) -> str:

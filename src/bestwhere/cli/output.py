@@ -3,7 +3,8 @@
 import json
 import sys
 from contextlib import suppress
-from dataclasses import fields, replace
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -48,8 +49,9 @@ def deliver(result: Any, output: Output) -> None:
     if output.save is not None:
         result.save(output.save)
     if output.report is not None:
-        has_call = any(field.name == "call" for field in fields(result))
-        (replace(result, call=typed_call.get()) if has_call else result).report(output.report)
+        from bestwhere.report import page
+
+        page.write(result, _respelt(summarise(result), quote="`"), output.report)
     if output.json:
         print_json(result.to_dict())
         return
@@ -63,13 +65,20 @@ def print_json(document: dict[str, Any]) -> None:
     print(json.dumps(document, allow_nan=False, indent=2 if sys.stdout.isatty() else None))
 
 
-def show(summary: Summary) -> None:
-    summary = replace(
+def _respelt(summary: Summary, quote: str = "") -> Summary:
+    flagged = partial(respell, quote=quote)
+    return replace(
         summary,
-        answer=respell(summary.answer),
-        grids=tuple(replace(grid, note=respell(grid.note)) for grid in summary.grids),
-        cautions=tuple(map(respell, summary.cautions)),
+        answer=flagged(summary.answer),
+        grids=tuple(replace(grid, note=flagged(grid.note)) for grid in summary.grids),
+        cautions=tuple(map(flagged, summary.cautions)),
+        method=tuple(map(flagged, summary.method)),
+        call=typed_call.get(),
     )
+
+
+def show(summary: Summary) -> None:
+    summary = _respelt(summary)
     if sys.stdout.isatty():
         print_summary(summary, Console())
     else:

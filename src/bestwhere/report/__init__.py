@@ -31,4 +31,4 @@ def write_page(result: Result, path: PathLike) -> None:
     """Write one self-contained HTML page, whole or not at all."""
     from bestwhere.report.page import write
 
-    write(result, path)
+    write(result, summarise(result), path)
