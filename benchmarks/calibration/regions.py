@@ -34,6 +34,7 @@ def designs():
         yield "None, three equal models", World("none", 1.0, rows), 4000, {}
     yield "None, three equal models", World("none", 1.0), 400, {}
     yield "None, heavy tails", World("none", 1.0, heavy_tails=True), 4000, {}
+    yield "None, heavy tails", World("none", 1.0, "weight", heavy_tails=True), 1000, {}
     yield "None, one model slightly best", World("none", 1.03), 4000, {}
     for rows in ROWS:
         yield "Category × threshold", World("crossed", 1.5, rows), 4000, {}

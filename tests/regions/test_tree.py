@@ -182,3 +182,15 @@ def test_misspelt_and_senseless_options_are_refused():
         bw.RegionTree(min_rows=0).fit([[1.0]], [[1.0, 2.0]])
     with pytest.raises(bw.InputError, match="not fitted"):
         bw.RegionTree().apply([[1.0]])
+
+
+def test_regions_are_found_among_a_few_huge_losses():
+    found = []
+    for seed in range(12):
+        rng = np.random.default_rng(seed)
+        X = rng.random((4000, 4))
+        inside = (X[:, 0] > 0.6) & (X[:, 1] > 0.5)
+        losses = (rng.standard_t(2.5, (4000, 2)) * np.column_stack([1 + inside, 2 - inside])) ** 2
+        tree = bw.RegionTree().fit(X, losses)
+        found.append(np.mean(tree.models_[tree.apply(X)] == inside) > 0.95)
+    assert np.mean(found) >= 0.7

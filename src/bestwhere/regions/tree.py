@@ -25,6 +25,8 @@ _MANY_ROWS = 20_000
 _DECISIVE = 4.0
 # From here two folds are as steady as five, at a quarter of the work.
 _VERY_MANY_ROWS = 100_000
+# Tails are heavy if capping them removes this share. For squared normal errors it is under 0.08.
+_HEAVY_TAIL = 0.12
 
 
 @dataclass(frozen=True)
@@ -60,31 +62,57 @@ class TreeLearner:
         check_limit(
             "features × models", len(features.schema) * n_models, "Use fewer features or models."
         )
+        found = self._search(features, losses, losses, design, rng, n_jobs)
+        if found is None and self.gate is not None and (tamed := _tamed(losses)) is not None:
+            found = self._search(features, tamed, losses, design, rng, n_jobs)
+        return found or single
+
+    def _search(
+        self,
+        features: Features,
+        guide: Floats,
+        losses: Floats,
+        design: Design,
+        rng: np.random.Generator,
+        n_jobs: int,
+    ) -> RuleMap | None:
+        """A tree grown and pruned on `guide`, if it passes the gate on the real `losses`."""
         grower = Grower(
             features,
-            losses,
+            guide,
             design.weights,
             max_depth=self.max_depth,
             min_rows=self.min_rows,
-            n_bins=int(np.clip(n_rows // 32, 32, 128)),
+            n_bins=int(np.clip(len(losses) // 32, 32, 128)),
         )
-        rows = np.arange(n_rows)
+        rows = np.arange(len(losses))
         tree = grower.grow(rows)
         saving = tree.totals[tree.model] - _prune(tree, 0.0)[0]
         if saving <= 1e-9 * tree.totals[tree.model]:
-            return single
+            return None
 
         price = 0.0
         if self.gate is not None:
             # Whether to have any map is for the gate to say, so no price may prune the whole tree.
-            prices = (
-                saving * _PRICES[[_prune(tree, saving * p)[1].cut is not None for p in _PRICES]]
-            )
+            prices = np.array([p for p in saving * _PRICES if _prune(tree, p)[1].cut])
             price, z = _validate(grower, losses, design, prices, rng, n_jobs)
             if not z > self.gate:
-                return single
+                return None
         tree = grower.refine(_prune(tree, price)[1], rows)
         return rules_from_tree(_prune(tree, price)[1], grower)
+
+
+def _tamed(losses: Floats) -> Floats | None:
+    """Each loss over its row's least, capped where about √n are larger; None for light tails.
+
+    A few huge losses otherwise draw every split to themselves.
+    """
+    regrets = losses - losses.min(axis=1, keepdims=True)
+    some = regrets[:: -(-len(regrets) // _MANY_ROWS)]
+    cap = np.median(np.quantile(some, 1 - len(some) ** -0.5, axis=0))
+    if not cap > 0 or np.minimum(some, cap).sum() > (1 - _HEAVY_TAIL) * some.sum():
+        return None
+    return np.minimum(regrets, cap, out=regrets)
 
 
 def _validate(
@@ -123,20 +151,20 @@ def _verdict(
 ) -> tuple[int, float]:
     if not trials:
         return 0, 0.0
+    times = np.bincount(np.concatenate([trial.unseen for trial in trials]), minlength=len(losses))
     # The rival is the best single model in hindsight, which errs towards one region.
-    rival = Node(np.sum([trial.totals for trial in trials], axis=0))
-    gains = rival.totals[rival.model] - np.sum([trial.costs for trial in trials], axis=0)
+    rival = (times * (1.0 if design.weights is None else design.weights) @ losses).argmin()
+    gains = np.sum([trial.totals[rival] - trial.costs for trial in trials], axis=0)
     if gains.max() <= 0:
         return 0, 0.0
     choice = int(np.flatnonzero(gains >= (1 - _SLACK) * gains.max())[-1])
 
-    saved, times = np.zeros((2, len(losses)))
+    saved = np.zeros(len(losses))
     switched = np.zeros(len(losses), dtype=bool)
     for trial in trials:
         chosen = grower.models(trial.pruned[choice], trial.unseen)
-        saved[trial.unseen] += losses[trial.unseen, rival.model] - losses[trial.unseen, chosen]
-        times[trial.unseen] += 1
-        switched[trial.unseen] |= chosen != rival.model
+        saved[trial.unseen] += losses[trial.unseen, rival] - losses[trial.unseen, chosen]
+        switched[trial.unseen] |= chosen != rival
     # Other rows save exactly 0. In a sorted table their long runs would pass for dependence.
     return choice, mean_z(saved[switched] / times[switched], design.take(switched))
 
