@@ -99,6 +99,12 @@ def test_without_columns_it_lists_them_and_suggests_a_call_that_runs(run, table)
     assert run("compare rows.csv --save map.json").status == 1
 
 
+def test_a_suggestion_without_an_actual_says_that_it_assumes_losses(run, table):
+    assert "for losses" not in run("compare rows.csv").out
+    table.rename({"y": "sales"}).write_csv("rows.csv")
+    assert "for losses. For predictions, give --actual" in run("compare rows.csv").out
+
+
 def test_an_identifier_that_repeats_is_suggested_as_the_cluster(run, table):
     table.with_columns(series=pl.int_range(pl.len()) // 10).write_csv("rows.csv")
     assert run("compare rows.csv").out.endswith(f"{CALL} --cluster series\n")

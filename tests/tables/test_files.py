@@ -183,6 +183,17 @@ def test_a_code_after_many_plain_integers_makes_its_column_text(read, last):
     assert table.row(-1) == (last.strip('"'), 0)
 
 
+@pytest.mark.parametrize("clock", ["", " 10:00:00"])
+def test_a_late_short_year_among_iso_dates_is_refused(read, clock):
+    with pytest.raises(bw.InputError, match=r"row 1,502.*more than one order"):
+        read("day,n\n" + f"2024-01-31{clock},1\n" * 1500 + f"03-04-20{clock},2\n")
+
+
+def test_a_column_of_names_is_not_called_a_slip_among_numbers(read):
+    with pytest.raises(bw.InputError, match="no cell of it is a number"):
+        read(TEXT, kinds={"city": "number"})
+
+
 @pytest.mark.parametrize("suffix", ["xls", "xlsb", "ods"])
 def test_other_workbooks_give_the_clean_table(suffix):
     # Each holds CLEAN below a title, as written by xlwt, pyxlsbwriter and odfpy.

@@ -49,7 +49,8 @@ def describe(
     words = ["bestwhere", command, file]
     for option, value in given(**asdict(reading)).items():
         words += [f"--{option}", str(value)]
-    for flag, names in propose(table).items():
+    proposal = propose(table)
+    for flag, names in proposal.items():
         if names is None:
             words.append(flag)
         elif names:
@@ -64,6 +65,8 @@ def describe(
     grid = Grid("Columns", ("name", "holds", "examples"), tuple(rows[:_MOST_LISTED]), "lll", more)
     answer = f"The file has {n_rows:,} rows. Say which of its columns to use."
     show(Summary("Columns", answer, (grid,), ()))
+    if "--lower-is-better" in proposal:
+        print("\nThe guess below takes the columns for losses. For predictions, give --actual.")
     print(f"\nA guess to check and start from:\n  {plain(call).plain}")
 
 

@@ -70,6 +70,8 @@ def interpret(cells: pl.Series, kind: Kind | None, conventions: Conventions) -> 
     if kind == "label" or (kind is None and _are_categories(filled, strays)):
         return text
     wanted = {"number": "a number", "date": "a date", "boolean": "true or false"}[likely]
+    if len(strays) > 1 and values.null_count() == len(values):
+        raise UnreadableError(strays[0], f"and no cell of it is {wanted}. Choose another column.")
     remedy = "Correct or empty that cell" + ("." if kind else ", or list the column in `text=`.")
     raise UnreadableError(strays[0], f"which is not {wanted} like the rest. {remedy}")
 

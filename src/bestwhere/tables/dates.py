@@ -63,9 +63,14 @@ def parse_iso(text: pl.Series) -> pl.Series | None:
     ending += {"": "", "Z": "Z"}.get(zone, "%#z")
     form = f"%Y-%m-%d{joint}%H:%M{ending}"
     stamps = text.str.to_datetime(form, time_unit="us", strict=False, cache=False)
-    if stamps.null_count() > text.null_count():
+    if stamps.null_count() > text.null_count() or has_short_year(stamps):
         return None
     return stamps.dt.replace_time_zone("UTC") if zone == "Z" else stamps
+
+
+def has_short_year(dates: pl.Series) -> bool:
+    """Polars' ISO parsers take 03-04-20 for a day in the year 3."""
+    return (dates.to_frame().min().to_series().dt.year() < 1000).any()
 
 
 def _parse_days(written: pl.Series, days: pl.Series, order: str | None) -> pl.Series:

@@ -13,6 +13,7 @@ from typing import TypeAlias
 import polars as pl
 
 from bestwhere.errors import InputError
+from bestwhere.tables.dates import has_short_year
 from bestwhere.tables.header import SEARCHED_ROWS, Names, find_header
 from bestwhere.tables.numbers import AMBIGUOUS
 from bestwhere.tables.source import Source, from_grid
@@ -108,7 +109,9 @@ class _Body:
             ).collect(engine="streaming")
         except pl.exceptions.PolarsError:
             return None
-        return None if cells["padded"].any() else cells.drop("padded")
+        if cells["padded"].any() or any(has_short_year(c) for c in cells if c.dtype == pl.Date):
+            return None
+        return cells.drop("padded")
 
     def parse_slowly(self, first_row: int) -> pl.DataFrame:
         """By the csv module, which takes quotes that Polars does not and can name a bad row."""
