@@ -182,6 +182,17 @@ def test_cautions_give_the_reason(table, options, reason):
     assert bw.confidence_set(table).cautions == ()
 
 
+def test_drift_is_blamed_when_there_is_some_and_not_on_short_independent_samples():
+    def cautions(losses):
+        return " ".join(bw.confidence_set(losses - losses.mean(axis=0)).cautions)
+
+    rng = np.random.default_rng(0)
+    assert "drift" in cautions(rng.standard_normal((450, 4)).cumsum(axis=0))
+    short = " ".join(cautions(rng.standard_normal((45, 4))) for _ in range(20))
+    assert "only 45 rows" in short
+    assert "drift" not in short
+
+
 @pytest.mark.parametrize(
     ("options", "message"),
     [
@@ -196,6 +207,8 @@ def test_cautions_give_the_reason(table, options, reason):
         ({"weights": np.ones(3)}, "one for each row"),
         ({"time": "dat"}, "no column 'dat'"),
         ({"rng": "seven"}, "`rng=`"),
+        ({"rng": 1.5}, "`rng=`"),
+        ({"higher_is_better": "False"}, "True or False"),
     ],
 )
 def test_bad_options_name_the_remedy(table, options, message):

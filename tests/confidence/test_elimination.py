@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 
 import bestwhere as bw
 from bestwhere.confidence.bootstrap import BlockBootstrap
+from bestwhere.confidence.counted import resample
 from bestwhere.confidence.elimination import by_bootstrap
 
 STATISTICS = ["range", "max"]
@@ -111,6 +112,15 @@ def test_weighted_resamples_are_weighted_means_of_the_rows_drawn():
     assert bootstrap.errors(losses * weights[:, None], weights, means) == pytest.approx(
         np.array(expected)
     )
+
+
+@pytest.mark.parametrize("block_size", [1, 5, 29])
+def test_summation_by_parts_equals_the_product_with_the_counts(block_size):
+    rng = np.random.default_rng(block_size)
+    rows, order, draws = rng.random((200, 30)), rng.permutation(200), np.full((50, 200), np.nan)
+    counts = BlockBootstrap("stationary", block_size, 50, 0).counts(rng.random(30))
+    resample(counts, rows, order, draws)
+    np.testing.assert_allclose(draws, counts @ rows[order].T, rtol=1e-12)
 
 
 def test_blocks_have_the_lengths_and_starts_of_their_scheme():

@@ -16,7 +16,15 @@ from bestwhere.confidence.sets import (
     default_resamples,
     set_from_losses,
 )
-from bestwhere.errors import InputError, check_alpha, check_choice, listing, suggests_options
+from bestwhere.errors import (
+    InputError,
+    check_alpha,
+    check_choice,
+    check_flag,
+    check_seed,
+    listing,
+    suggests_options,
+)
 from bestwhere.limits import check_limit
 from bestwhere.tables.columns import read_design, read_matrix
 from bestwhere.tables.frames import Table
@@ -95,7 +103,8 @@ def confidence_set(
     check_choice("statistic", statistic, STATISTICS)
     check_choice("resampling", resampling, RESAMPLINGS)
     check_choice("missing", missing, ("error", "drop"))
-    _check_seed(rng)
+    check_flag("higher_is_better", higher_is_better)
+    check_seed(rng)
     block_size = _positive_count("block_size", block_size)
     n_resamples = _positive_count("n_resamples", n_resamples) or default_resamples(alpha)
 
@@ -134,17 +143,6 @@ def confidence_set(
         higher_is_better=bool(higher_is_better),
     )
     return replace(found, cautions=(*cautions, *found.cautions)) if cautions else found
-
-
-def _check_seed(rng: Any) -> None:
-    if not (
-        rng is None
-        or isinstance(rng, np.random.Generator)
-        or (isinstance(rng, Integral) and int(rng) >= 0)
-    ):
-        raise InputError(
-            f"`rng=` cannot be {rng!r}. Give a seed of 0 or more, or a NumPy Generator."
-        )
 
 
 def _positive_count(option: str, value: Any) -> int | None:

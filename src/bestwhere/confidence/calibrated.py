@@ -92,7 +92,9 @@ class Direction:
             degrees = np.full(len(transforms), float(count))
         else:
             variances, degrees = self.shapes.variances(transforms)
-        bends = skew.bends(contrast(self.shares), variances)
+        shares = contrast(self.shares)
+        batches = _batches(*shares.shape)
+        bends = np.concatenate([skew.bends(shares[b], variances[b]) for b in batches], axis=1)
         return np.array([variances, np.minimum(degrees, self.most_degrees), *bends])
 
 
@@ -119,9 +121,13 @@ def common_factor(directions: list[Direction]) -> Floats:
 
 def errors_of_pairs(directions: list[Direction], models: Ints, others: Ints) -> Errors:
     """The errors of each of `models` less the matching one of `others`."""
-    size = max(32, min(256, _BATCH // directions[0].shares.shape[1]))
-    batches = [slice(start, start + size) for start in range(0, len(models), size)]
+    batches = _batches(len(models), directions[0].shares.shape[1])
     return errors_of(directions, *(partial(_difference, models[b], others[b]) for b in batches))
+
+
+def _batches(n_comparisons: int, n_units: int) -> list[slice]:
+    size = max(32, min(256, _BATCH // n_units))
+    return [slice(start, start + size) for start in range(0, n_comparisons, size)]
 
 
 def _difference(models: Ints, others: Ints, rows: Floats) -> Floats:

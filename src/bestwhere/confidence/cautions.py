@@ -6,12 +6,13 @@ import numpy as np
 
 from bestwhere.arrays import Name
 from bestwhere.confidence.residuals import Residuals
-from bestwhere.confidence.sums import LossSums, UnitSums
+from bestwhere.confidence.sums import MOST_UNITS, LossSums, UnitSums
 from bestwhere.errors import listing
 
 _FEW_DEGREES = 8
-# Fewer units than this give few degrees of freedom even when they are independent.
-_FEW_UNITS = 40
+_FEW_EFFECTIVE_UNITS = 40
+# Fewer than this often give few degrees of freedom even when they are independent.
+_FEW_PERIODS = 120
 _MOST_COPY_CAUTIONS = 3
 
 
@@ -30,7 +31,7 @@ def copies(residuals: Residuals, names: Sequence[Name]) -> list[str]:
     for model in np.flatnonzero(~residuals.worse).tolist():
         groups.setdefault(residuals.source[model], []).append(names[model])
     return [
-        f"{listing(group, 5)} agree in total loss throughout, so they share one p-value."
+        f"Models {listing(group, 5)} do equally well throughout, so they share one p-value."
         for group in groups.values()
         if len(group) > 1
     ][:_MOST_COPY_CAUTIONS]
@@ -42,14 +43,20 @@ def thin_evidence(sums: LossSums, degrees: float | None) -> list[str]:
         return []
     table = min(sums.tables, key=_effective_units)
     count = len(table.weights)
-    unit = "clusters" if table is sums.by_cluster else "rows" if count == sums.n else "periods"
-    if _effective_units(table) < min(_FEW_UNITS, count / 2):
+    clustered = table is sums.by_cluster
+    unit = "clusters" if clustered else "rows" if count == sums.n else "periods"
+    if _effective_units(table) < min(_FEW_EFFECTIVE_UNITS, count / 2):
+        # This many units may be runs of rows.
+        unit = "rows or periods" if unit == "periods" and count > MOST_UNITS / 2 else unit
         reason = f"a few {unit} hold most of the weight"
-    elif count < (2 * _FEW_DEGREES if table is sums.by_cluster else _FEW_UNITS):
+    elif count < (2 * _FEW_DEGREES if clustered else _FEW_PERIODS) or sums.in_time is None:
         reason = f"there are only {count} {unit}"
     else:
-        reason = "the differences between models persist from one row or period to the next"
-    return [f"The evidence is thin, because {reason}. Only large gaps can be told from chance."]
+        reason = (
+            "the gaps between models seem to drift, staying high or low for long stretches, "
+            "which makes the data worth less than its length suggests"
+        )
+    return [f"Small gaps could go unnoticed, because {reason}. The intervals allow for this."]
 
 
 def _effective_units(table: UnitSums) -> float:

@@ -10,6 +10,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from bestwhere.arrays import Floats, Ints
+from bestwhere.confidence.counted import resample
 from bestwhere.confidence.max_statistic import max_exceedances, max_order
 from bestwhere.confidence.pairs import Pairs, pairs_of
 from bestwhere.confidence.range_statistic import range_exceedances
@@ -47,23 +48,36 @@ def by_bootstrap(
         observed = pairs.worst[order]
     else:
         order, observed = max_order(means, pairs.variances, tie)
-    draws = np.ascontiguousarray(rows[order].T) if counts is None else _mix(counts, rows, order)
-    steps, critical = resampled_pvalues(draws, pairs, order, observed, statistic, alpha)
+    draws, spare = room_for(rows.shape[1] if counts is None else len(counts), len(means))
+    if counts is None:
+        draws[:] = rows[order].T
+    else:
+        resample(counts, rows, order, draws)
+    steps, critical = resampled_pvalues(draws, spare, pairs, order, observed, statistic, alpha)
     if critical is None:
         critical = -ndtri(bonferroni_tail(alpha, len(means)) / 2)
     margin = critical * pairs.errors_against_first()
     return conclude(order, steps, observed, np.array([margin, margin]))
 
 
-def _mix(counts: Floats, rows: Floats, order: Ints) -> Floats:
-    """`counts @ rows[order].T`, in one allocation: a large one costs far fewer page faults."""
-    space = np.empty(rows.size + len(counts) * len(rows))
-    ordered = rows.take(order, axis=0, out=space[: rows.size].reshape(rows.shape), mode="clip")
-    return np.matmul(counts, ordered.T, out=space[rows.size :].reshape(len(counts), -1))
+def room_for(n_resamples: int, n_models: int) -> tuple[Floats, Floats]:
+    """Empty draws, and the spare room that `resampled_pvalues` works in.
+
+    They share one allocation, because a large one costs far fewer page faults.
+    """
+    size = n_resamples * n_models
+    room = np.empty(size + size // 2 + n_resamples)
+    return room[:size].reshape(n_resamples, n_models), room[size:]
 
 
 def resampled_pvalues(
-    draws: Floats, pairs: Pairs, order: Ints, observed: Floats, statistic: str, alpha: float
+    draws: Floats,
+    spare: Floats,
+    pairs: Pairs,
+    order: Ints,
+    observed: Floats,
+    statistic: str,
+    alpha: float,
 ) -> tuple[Floats, float | None]:
     """The p-value of each step, and from the range statistic a critical value for all pairs.
 
@@ -75,7 +89,7 @@ def resampled_pvalues(
     else:
         tail = min(max(1, math.floor(alpha * (len(draws) + 1))), len(draws))
         counts, critical = range_exceedances(
-            draws, pairs.variances, pairs.own, order, thresholds, tail
+            draws, spare, pairs.variances, pairs.own, order, thresholds, tail
         )
     return np.where(np.isinf(observed), 0.0, (counts + 1) / (len(draws) + 1)), critical
 

@@ -18,7 +18,7 @@ _HUGE = 1e100
 @njit(cache=True, nogil=True, inline="always")
 def _between(variances: Floats, i: int, j: int) -> float:
     high, low = max(i, j), min(i, j)
-    return variances[high * (high - 1) // 2 + low]
+    return variances[np.uint64((high * (high - 1) >> 1) + low)]
 
 
 @njit(cache=True, nogil=True, inline="always")
@@ -26,6 +26,17 @@ def _against_average(row_sum: float, mean_sum: float) -> float:
     """k times the variance. It is zero for a model that is the average of the others."""
     excess = row_sum - mean_sum / 2
     return excess if excess > 1e-11 * row_sum else 0.0
+
+
+@njit(cache=True, nogil=True, inline="always")
+def _bits(value: float) -> np.int64:
+    """Positive floats sort as their bits do, and only a maximum of integers vectorises."""
+    return np.float64(value).view(np.int64)
+
+
+@njit(cache=True, nogil=True, inline="always")
+def _float(bits: np.int64) -> np.float64:
+    return np.int64(bits).view(np.float64)
 
 
 @njit(cache=True, nogil=True, error_model="numpy")
@@ -96,12 +107,11 @@ def max_exceedances(draws: Floats, variances: Floats, order: Ints, thresholds: F
             for j in range(k + 1):
                 variance = _against_average(row_sums[j], mean_sum)
                 scales[j] = np.sqrt((k + 1) / variance) if variance > 0 else 0.0
-            ratio = largest = 0.0
+            ratio = largest = 0
             for j in range(k):
-                if scales[j] > ratio * before[j]:
-                    ratio = min(scales[j] / before[j], _HUGE)
-                largest = max(largest, scales[j])
-            growth[slot], steepest[slot] = ratio, largest
+                ratio = max(ratio, _bits(scales[j] / before[j] if scales[j] > 0 else 0.0))
+                largest = max(largest, _bits(scales[j]))
+            growth[slot], steepest[slot] = min(_float(ratio), _HUGE), _float(largest)
         for b in range(n_resamples):
             running, bound, leader, row = sums[b], bounds[b], leaders[b], draws[b]
             centre = running / max(start, 1)
@@ -118,10 +128,13 @@ def max_exceedances(draws: Floats, variances: Floats, order: Ints, thresholds: F
                     continue
                 top = max((row[leader] - centre) * inverse[slot, leader], 0.0)
                 if top < threshold or bound >= _HUGE:
-                    scales = inverse[slot]
+                    scales, highest = inverse[slot], _bits(top)
                     for j in range(k + 1):
-                        if (row[j] - centre) * scales[j] > top:
-                            top, leader = (row[j] - centre) * scales[j], j
+                        highest = max(highest, _bits((row[j] - centre) * scales[j]))
+                    if _float(highest) > top:
+                        top, leader = _float(highest), 0
+                        for j in range(k + 1):
+                            leader = max(leader, j * ((row[j] - centre) * scales[j] == top))
                     bound = top
                 counts[k] += top >= threshold
             sums[b], bounds[b], leaders[b] = running, bound, leader

@@ -24,17 +24,23 @@ _SINGLE_RANGE = 1e50
 
 
 def range_exceedances(
-    draws: Floats, variances: Floats, own: Floats, order: Ints, thresholds: Floats, tail: int
+    draws: Floats,
+    spare: Floats,
+    variances: Floats,
+    own: Floats,
+    order: Ints,
+    thresholds: Floats,
+    tail: int,
 ) -> tuple[Ints, float]:
     """Count the resamples whose statistic over `order[: k + 1]` reaches `thresholds[k]`.
 
     `draws[b, k]` is the resampled error in the mean of model `order[k]`; `variances` and `own` are
     as in `Pairs`. Thresholds must rise. Also returns the `tail`-th largest of the resampled
-    statistics over all the models.
+    statistics over all the models. `spare` has room for (models + 1) × resamples of float32.
     """
     counts, state = np.zeros(len(order), np.int64), np.zeros((4, len(draws)))
     # One row per model, and a spare one to work in.
-    rough = np.empty((len(order) + 1, len(draws)), np.float32)
+    rough = spare.view(np.float32)[: draws.size + len(draws)].reshape(-1, len(draws))
     # In strips, which NumPy transposes several times faster than the whole.
     with np.errstate(over="ignore"):
         for start in range(0, len(draws), 64):
@@ -129,15 +135,13 @@ def _bound_near(
 
 
 @njit(cache=True, nogil=True, inline="always")
-def _scan(row: Floats, k: int, inverse: Floats, top: float) -> float:
+def _scan(row: Floats, k: int, inverse: Floats, top: float) -> np.float64:
     """The larger of `top` and max_j t_kj²."""
-    # Counting vectorises; a running maximum does not.
-    draw, above = row[k], 0
+    # Floats that are not negative sort as their bits do, and only a maximum of integers vectorises.
+    draw, bits = row[k], np.float64(top).view(np.int64)
     for j in range(k):
-        above += (draw - row[j]) * (draw - row[j]) * inverse[j] > top
-    for j in range(k if above else 0):
-        top = max(top, (draw - row[j]) * (draw - row[j]) * inverse[j])
-    return top
+        bits = max(bits, np.float64((draw - row[j]) * (draw - row[j]) * inverse[j]).view(np.int64))
+    return np.int64(bits).view(np.float64)
 
 
 @njit(cache=True, nogil=True, inline="always")

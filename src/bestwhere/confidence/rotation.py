@@ -29,6 +29,7 @@ from bestwhere.confidence.elimination import (
     bonferroni_tail,
     conclude,
     resampled_pvalues,
+    room_for,
 )
 from bestwhere.confidence.max_statistic import max_order
 from bestwhere.confidence.pairs import pairs_of
@@ -46,6 +47,7 @@ def by_rotation(
     n_resamples: int,
     rng: Seed,
 ) -> Elimination:
+    """`directions` is emptied once used, so that the draws can have its memory."""
     count = len(means)
     factor = common_factor(directions)
     pairs = pairs_of(factor, factor, means, tie)
@@ -57,6 +59,7 @@ def by_rotation(
         order, plain = max_order(means, pairs.variances, tie)
         to_first = errors_of_pairs(directions, np.arange(count), np.zeros(count, np.int64))
         observed, tails = _against_average(means, directions, order, plain > 0)
+    directions.clear()
 
     dimensions, tail = factor.shape[1], bonferroni_tail(alpha, count)
     if count <= 2 or dimensions < _FEWEST_DIMENSIONS:
@@ -68,10 +71,11 @@ def by_rotation(
         # Sets for thousands of small groups would spend most of their time redrawing directions.
         repeatable = isinstance(rng, int) and dimensions * n_resamples <= 1 << 17
         draw = _remembered_directions if repeatable else _random_directions
-        draws = draw(dimensions, n_resamples, rng) @ factor[order].T
+        draws, spare = room_for(n_resamples, count)
+        np.matmul(draw(dimensions, n_resamples, rng), factor[order].T, out=draws)
         shape = (0.5, (dimensions - 1) / 2)
         cosines = np.sqrt(betainccinv(*shape, np.maximum(tails, SMALLEST_TAIL)))
-        steps, critical = resampled_pvalues(draws, pairs, order, cosines, statistic, alpha)
+        steps, critical = resampled_pvalues(draws, spare, pairs, order, cosines, statistic, alpha)
         if critical is not None:
             tail = float(betaincc(*shape, min(critical**2, 1.0)))
     degrees = np.sort(to_first.degrees.min(axis=0)[1:count])
@@ -107,9 +111,11 @@ def _against_average(
 
     def contrast(rows: Floats) -> Floats:
         ordered = rows[order]
-        averages = np.cumsum(ordered, axis=0)
-        averages /= left
-        return np.subtract(ordered, averages, out=ordered)
+        # In strips, to spare a second copy of the whole.
+        for start in range(0, rows.shape[1], 128):
+            strip = ordered[:, start : start + 128]
+            strip -= np.cumsum(strip, axis=0) / left
+        return ordered
 
     errors = errors_of(directions, contrast)
     t = errors.statistics(np.where(behind, np.abs(contrast(means[:, None])[:, 0]), 0.0))

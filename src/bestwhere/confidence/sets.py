@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -77,6 +78,7 @@ def set_from_sums(
         if block_size is None:
             residuals = residuals_of([table.shares(means) for table in sums.tables], means, ranked)
             directions = directions_of(sums, residuals.tables, serial=resampling == "auto")
+            residuals = replace(residuals, tables=[])
             found = by_rotation(
                 residuals.gaps, residuals.tie, directions, statistic, alpha, n_resamples, rng
             )
