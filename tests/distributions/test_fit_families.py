@@ -158,6 +158,25 @@ def test_never_a_worse_optimum_than_scipy_on_enough_rows_to_be_compressed(source
             assert fits[name].loglik > law.logpdf(x, *theirs).sum() - 1e-4, name
 
 
+@pytest.mark.parametrize(
+    ("name", "share", "gap", "near"),
+    [
+        ("t", 0.5, 4, (0.24, 1, 0.18)),
+        ("burr12", 0.5, 4, (49, 0.0087, 0, 0.795)),
+        ("genextreme", 0.45, 1.5, (-1.3, 1.3, 0.8)),
+        ("genpareto", 0.45, 5, (3, 0, 5)),
+    ],
+)
+def test_the_higher_of_two_peaks_is_found_on_clustered_data(name, share, gap, near):
+    rng = np.random.default_rng(0)
+    x = np.where(
+        rng.random(1000) < share, rng.lognormal(0, 0.1, 1000), rng.lognormal(gap, 0.2, 1000)
+    )
+    fit = bw.fit(x, name)
+    assert fit.status == "converged"
+    assert fit.loglik > getattr(stats, name).logpdf(x, *near).sum() > -np.inf
+
+
 @pytest.mark.parametrize("name", ["laplace", "t", "genextreme", "gamma", "burr12", "weibull_min"])
 @pytest.mark.parametrize("region", [None, (0.4, None)])
 def test_compressing_many_rows_loses_nothing(name, region, monkeypatch):

@@ -62,6 +62,8 @@ class Family:
     smooth = True
     # Whether its tails are heavy enough to let it narrow onto a value that many rows share.
     collapses = False
+    # Whether, on a plain sample, other starts only follow a search that is `leaving`.
+    leaves_for_good = False
     # Whether the first of `starts` maximises a plain likelihood.
     closed_form = False
     # Whether its name alone identifies it, so that a fit can be saved.
@@ -102,6 +104,10 @@ class Family:
     def starts(self, values: Values, fixed: Params) -> Sequence[Theta]:
         """Places to search from. The likeliest is tried first."""
         raise NotImplementedError
+
+    def other_starts(self, values: Values, fixed: Params) -> Sequence[Theta]:
+        """Places near a second peak of the likelihood, which clustered data can give it."""
+        return ()
 
     def move(self, theta: Theta, u: Any) -> Theta | None:
         """`theta` after a step `u` in coordinates that straighten this family's ridges.

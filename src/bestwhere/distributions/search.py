@@ -17,6 +17,8 @@ from bestwhere.errors import InputError, suggestion
 
 CONVERGED, NO_MAXIMUM, NOT_CONVERGED = "converged", "no interior maximum", "not converged"
 IMPOSSIBLE = "no parameter values were found that make the data possible"
+# A start that trails the best peak by more than this per row is not worth a search.
+_WITHIN_REACH = 0.05
 Fixed = Mapping[str, float | None]
 
 
@@ -167,21 +169,39 @@ def maximise(family: Family, sample: Sample, fixed: Params) -> Optimum:
     own, usual = held.keys() == fixed.keys(), held == fixed
     fixed = fixed | pinned
     likelihood = Likelihood.of(sample, family, support_floor(family, fixed), compress=True)
-    found = []
+    found, gone = [], False
     for chart in _charts(family, likelihood, fixed, own):
         found.append(last := _from_origin(chart, likelihood))
-        if last.status == CONVERGED or last.tends_to:
+        gone = usual and family.leaves_for_good and sample.is_plain and family.leaving(last.theta)
+        if last.status == CONVERGED or last.tends_to or gone:
             break
     if not found:
         raise SetAside(family.name, IMPOSSIBLE)
     best = max(found, key=lambda each: (each.spike is None, each.value))
     if best.spike is not None:
         return best
+    if usual and not gone:
+        best = _higher_peak(best, likelihood)
     limits = family.limits(sample, fixed) if usual else ()
     best = _against(limits, best, likelihood)
     if best.status == NOT_CONVERGED:
         best = _against(limits, _persevere(best, likelihood), likelihood)
     return best
+
+
+def _higher_peak(best: Optimum, likelihood: Likelihood) -> Optimum:
+    """`best`, or a higher interior maximum near one of the family's `other_starts`."""
+    family, fixed, values = best.chart.family, best.chart.fixed, likelihood.sample.values
+    # In a small sample a few close values make a peak by chance.
+    if values.x.size < 30 or not (starts := family.other_starts(values.compressed, fixed)):
+        return best
+    table = np.array(starts, dtype=float)
+    scores = likelihood.mean(family, tuple(table.T[:, :, None]), len(table))
+    if scores.max() < best.value - _WITHIN_REACH:
+        return best
+    other = _from_origin(replace(best.chart, origin=tuple(table[scores.argmax()])), likelihood)
+    higher = other.value > best.value + 1e-6 / likelihood.total
+    return other if higher and other.status == CONVERGED and other.spike is None else best
 
 
 def _against(limits: Sequence[Limit], best: Optimum, likelihood: Likelihood) -> Optimum:

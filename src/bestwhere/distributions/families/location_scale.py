@@ -79,6 +79,17 @@ class LightTailed(LocationScale):
 
 
 class StudentT(HeavyTailed):
+    def other_starts(self, values: Values, fixed: Params) -> Sequence[Theta]:
+        # With few degrees of freedom it can sit on the densest cluster and call the rest a tail.
+        edges = values.quantile(np.linspace(0, 1, 21))
+        starts = []
+        for twentieths in (3, 6):
+            widths = edges[twentieths:] - edges[:-twentieths]
+            first = widths.argmin()
+            middle, width = edges[first] + widths[first] / 2, widths[first]
+            starts += [(df, middle, k * width) for df in (0.15, 0.3) for k in (0.4, 1)]
+        return starts
+
     def move(self, theta: Theta, u: Any) -> Theta | None:
         df, loc, scale = theta
         return 1 / folded(1 / df, u[0]), loc + scale * u[1], scale * np.exp(u[2])
@@ -102,6 +113,16 @@ class GeneralExtreme(HeavyTailed):
         c, loc, scale = theta
         end = loc + scale / standard.nonzero(c)
         return np.where(c < 0, end, -np.inf), np.where(c > 0, end, np.inf)
+
+    def other_starts(self, values: Values, fixed: Params) -> Sequence[Theta]:
+        # A very heavy tail, starting just below the lowest cluster.
+        least = values.x[0]
+        return [
+            (c, loc, -c * (loc - least) * room)
+            for c in (-1.0, -1.6, -2.5)
+            for loc in values.quantile(np.array([0.2, 0.37]))
+            for room in (1.02, 1.15)
+        ]
 
     def move(self, theta: Theta, u: Any) -> Theta | None:
         # The Gumbel variate and the local scale at the old location. In these a truncated fit
@@ -228,6 +249,8 @@ class Lognormal(LogLocationScale):
 class Burr12(LogLocationScale):
     """theta = (k, μ, σ, loc) with k = 1/d, and μ the Weibull limit's, which stays finite."""
 
+    leaves_for_good = True
+
     def __init__(self) -> None:
         super().__init__("burr12", standard.Burr())
         self.parameters = {"c": POSITIVE, "d": POSITIVE, "loc": REAL, "scale": POSITIVE}
@@ -243,6 +266,16 @@ class Burr12(LogLocationScale):
     def move(self, theta: Theta, u: Any) -> Theta | None:
         k, mu, sigma, loc = theta
         return folded(k, u[0]), mu + sigma * (1 + k) * u[1], sigma * np.exp(u[2]), loc
+
+    def other_starts(self, values: Values, fixed: Params) -> Sequence[Theta]:
+        # Nearly a Pareto distribution, with its corner rounded off among the lowest values.
+        y = _excess(values, 0.0).logs
+        starts = []
+        for corner in y.quantile(np.array([0.02, 0.06, 0.15])):
+            sigma = (corner - y.x[0]) / 4
+            k = (y.mean - corner) / sigma
+            starts.append((k, corner + sigma * np.log(k), sigma, 0.0))
+        return starts
 
     def edge(self, theta: Theta, origin: Theta) -> str:
         return "the Weibull distribution as d grows" if theta[0] < EDGE else ""

@@ -267,6 +267,17 @@ class GeneralPareto(ByHazard):
     def guesses(self, excess: Values) -> Sequence[Theta]:
         return _tail_guesses(excess)
 
+    def other_starts(self, values: Values, fixed: Params) -> Sequence[Theta]:
+        # A very heavy tail, on the scale of the lowest cluster.
+        excess = values.x - fixed["loc"]
+        b = 1 / (values.quantile(np.array([0.02, 0.15, 0.3, 0.45])) - fixed["loc"])
+        c = values.average(np.log1p(b[:, None] * excess))
+        return [
+            (shape, shape / rate, fixed["loc"])
+            for shape, rate in zip(c, b, strict=True)
+            if shape > 1
+        ]
+
     def leaving(self, theta: Theta) -> bool:
         return theta[0] < -0.99
 

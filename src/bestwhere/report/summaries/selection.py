@@ -68,7 +68,7 @@ def _without_poor(result: DistributionSet, whole: Range) -> str:
     if (low, high) == (number(whole.low[at]), number(whole.high[at])):
         return ""
     span = f"the range is {low} to {high}" if low != high else f"only {low} remains"
-    return f" Without {spoken(poor, 4)}, which fit{'s' * (len(poor) == 1)} poorly, {span}."
+    return f" Without {spoken(tuple(poor), 4)}, which fit{'s' * (len(poor) == 1)} poorly, {span}."
 
 
 def quantile_grid(found: Range, title: str) -> Grid:
