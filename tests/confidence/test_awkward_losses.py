@@ -37,6 +37,17 @@ def test_two_identical_columns_both_stay(set_of, column):
     assert set_of(np.column_stack([column, column])).pvalues == {0: 1, 1: 1}
 
 
+def test_a_copy_of_the_best_has_a_gap_of_exactly_zero(set_of, losses):
+    assert " 0 to 0 " in str(set_of(losses[:, [0, 0, 4]]))
+
+
+def test_means_that_differ_by_rounding_are_shown_as_tied():
+    found = bw.confidence_set({"a": [0.1, 0.2, 0.3, 0, 0, 0], "b": [0.3, 0.2, 0.1, 0, 0, 0]})
+    assert max(found.gaps.values()) > 0
+    assert "e-17" not in str(found)
+    assert "just one" not in str(found)
+
+
 def test_a_copy_that_differs_by_rounding_stays(set_of, losses):
     found = set_of(np.column_stack([losses[:, 0], losses[:, 0] / 3 * 3, losses[:, 4]]))
     assert sorted(found.included) == [0, 1]

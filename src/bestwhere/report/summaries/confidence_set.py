@@ -1,9 +1,12 @@
 """A confidence set in words."""
 
+from bestwhere.arrays import Name
 from bestwhere.confidence.result import ConfidenceSet
 from bestwhere.report.summary import Grid, Summary, level, number, pvalue, spoken
 
 _MOST_ROWS = 40
+# Means this close, relatively, differ by the order in which they were added up.
+_ROUNDING = 4e-15
 
 
 def summarise(result: ConfidenceSet) -> Summary:
@@ -40,14 +43,14 @@ def answer(result: ConfidenceSet) -> str:
         verdict = (
             f"{spoken(included)} are tied for best at {sure}; {spoken(excluded, 4)} {verb} worse."
         )
-    if not result.gaps[result.names[1]] > 0:
+    if not _gaps(result)[result.names[1]] > 0:
         return verdict
     return f"{verdict} If you need just one, {best} has the {lead}."
 
 
 def grid(result: ConfidenceSet, title: str = "") -> Grid:
     """One row per model, best first."""
-    shown, gaps, included = result.names[:_MOST_ROWS], result.gaps, set(result.included)
+    shown, gaps, included = result.names[:_MOST_ROWS], _gaps(result), set(result.included)
     limits = [f"{level(result.alpha)} interval"] if result.gap_low else []
 
     def cells(name: object) -> tuple[str, ...]:
@@ -106,6 +109,11 @@ def method(result: ConfidenceSet) -> tuple[str, ...]:
         f"Standard errors allow for {order}skewed losses, and any weights and clusters given. "
         f"A typical one rests on {result.degrees_of_freedom:,.0f} degrees of freedom."
     )
+
+
+def _gaps(result: ConfidenceSet) -> dict[Name, float]:
+    rounding = _ROUNDING * abs(result.means[result.best])
+    return {name: 0.0 if gap <= rounding else gap for name, gap in result.gaps.items()}
 
 
 def _call(result: ConfidenceSet) -> str:
