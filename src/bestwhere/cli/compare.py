@@ -1,7 +1,7 @@
 """`bestwhere compare`."""
 
 from dataclasses import asdict
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 from cyclopts import Parameter
 
@@ -26,11 +26,6 @@ from bestwhere.cli.options import (
     is_streamed,
 )
 from bestwhere.errors import InputError
-from bestwhere.tables.row_names import naming_rows
-
-if TYPE_CHECKING:
-    from bestwhere.tables.cells import Kind
-    from bestwhere.tables.source import Source
 
 
 def compare(
@@ -174,9 +169,9 @@ def compare(
         return
 
     if is_streamed(file, reading, rows_in_memory, scheduler):
-        result = _compare_parquet(file, text or [], roles, options)
+        result = _compare_parquet(file, text or [], roles | options)
     else:
-        result = _compare_file(file, reading, text or [], roles, options)
+        result = _compare_file(file, reading, text or [], roles | options)
     if sql is not None:
         expression = result.to_sql()
         with replacing(sql) as scratch:
@@ -184,40 +179,23 @@ def compare(
     deliver(result, output)
 
 
-def _compare_file(
-    file: str, reading: Reading, text: list[str], roles: dict[str, Any], options: dict[str, Any]
-) -> Any:
-    from bestwhere.tables.files import open_table
+def _compare_file(file: str, reading: Reading, text: list[str], options: dict[str, Any]) -> Any:
+    from bestwhere.comparison.files import naming_file_rows, read_file
 
-    is_long = "model_column" in roles or "value" in roles
-    columns = _columns(roles)
-    labels = [name for name, kind in _kinds(columns, options).items() if kind != "number"]
-    wanted = [name for names in columns.values() for name in names]
-    source = open_table(file, wanted, as_text=[*labels, *text], **asdict(reading))
-    _expand_roles(source, roles, columns)
-    table = source.read(
-        [name for names in columns.values() for name in names],
-        _kinds(columns, options) | dict.fromkeys(text, "text"),
-    )
-
+    table, expanded, source = read_file(file, options, text=text, **asdict(reading))
+    # After the reading, so that a bad file is refused without waiting for Numba.
     from bestwhere.comparison.compare import compare
-    from bestwhere.tables.long import LongTableError
 
-    def name_row(row: int, error: InputError) -> str:
-        if is_long and not isinstance(error, LongTableError):
-            return f"item {row + 1:,}, counted in the order they first appear"
-        return source.name_row(row)
-
-    with naming_rows(name_row):
-        return compare(table, **roles, **options)
+    with naming_file_rows(options, source.name_row):
+        options.update(expanded)
+        return compare(table, **options)
 
 
-def _compare_parquet(
-    location: str, text: list[str], roles: dict[str, Any], options: dict[str, Any]
-) -> Any:
+def _compare_parquet(location: str, text: list[str], options: dict[str, Any]) -> Any:
     import polars as pl
 
     from bestwhere.comparison.compare import compare
+    from bestwhere.comparison.files import columns_by_role, expand_patterns
     from bestwhere.parallel import thread_count
     from bestwhere.tables.source import Source
     from bestwhere.tables.sources import open_partitioned
@@ -225,54 +203,10 @@ def _compare_parquet(
     scheduler, n_jobs = options.pop("scheduler", None), thread_count(options.get("n_jobs"))
     with open_partitioned(location, scheduler, n_jobs) as files:
         header = Source(tuple(files.names), pl.DataFrame(schema=files.names), pl.Series())
-        columns = _columns(roles)
-        _expand_roles(header, roles, columns)
-        for role, names in columns.items():
+        columns = columns_by_role(options)
+        for role, names in (columns | expand_patterns(header, columns)).items():
             stored = [header.written(name).name for name in names]
-            roles[role] = stored[0] if isinstance(roles[role], str) else stored
-        files.as_text = [header.written(name).name for name in _expand(header, {"": text}, "")]
-        return compare(files, **roles, **options)
-
-
-def _columns(roles: dict[str, Any]) -> dict[str, list[str]]:
-    is_long = "model_column" in roles or "value" in roles
-    return {
-        role: [names] if isinstance(names, str) else names
-        for role, names in roles.items()
-        if role != "models" or not is_long
-    }
-
-
-def _expand_roles(source: "Source", roles: dict[str, Any], columns: dict[str, list[str]]) -> None:
-    # A bare * takes what is left.
-    for role in sorted(("models", "features"), key=lambda role: "*" in columns.get(role, ())):
-        if role in columns:
-            roles[role] = columns[role] = _expand(source, columns, role)
-
-
-def _kinds(columns: dict[str, list[str]], options: dict[str, Any]) -> dict[str, "Kind"]:
-    predictions: Kind = "label" if options.get("loss") == "zero_one" else "number"
-    has_labels = "positive" in options or options.get("loss") in ("log", "brier")
-    by_role: dict[str, Kind] = {
-        "item": "label",
-        "cluster": "label",
-        "by": "label",
-        "model_column": "text",
-        "weight": "number",
-        "models": predictions,
-        "value": predictions,
-        "actual": "label" if has_labels else predictions,
-    }
-    kinds = {name: kind for role, kind in by_role.items() for name in columns.get(role, ())}
-    # A time that also identifies the item must still be read as a time, or refused.
-    return {name: kind for name, kind in kinds.items() if name not in columns.get("time", ())}
-
-
-def _expand(source: "Source", columns: dict[str, list[str]], role: str) -> list[str]:
-    """A role's names, with patterns replaced by the columns that no other role names."""
-    from bestwhere.tables.long import match_models
-
-    names = [name.strip() for name in source.header]
-    others = [name for other, listed in columns.items() if other != role for name in listed]
-    taken = {names[place] for name in others for place in source.names.named(name)} | {""}
-    return [str(name) for name in match_models(columns[role], names, taken)]
+            options[role] = stored[0] if isinstance(options[role], str) else stored
+        as_text = expand_patterns(header, {"features": text})["features"]
+        files.as_text = [header.written(name).name for name in as_text]
+        return compare(files, **options)

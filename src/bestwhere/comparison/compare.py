@@ -3,12 +3,13 @@
 from collections.abc import Callable
 from contextlib import nullcontext
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from bestwhere.arrays import Name, Seed
 from bestwhere.comparison.engine import build_comparison, read_settings
-from bestwhere.comparison.inputs import as_names
+from bestwhere.comparison.files import columns_by_role, is_long, naming_file_rows, read_file
 from bestwhere.comparison.partitions import Partition
 from bestwhere.comparison.request import Options, Request, call_text
 from bestwhere.comparison.result import Comparison
@@ -17,12 +18,10 @@ from bestwhere.losses import LossFunction
 from bestwhere.regions.analysis import Settings
 from bestwhere.storage import PathLike
 from bestwhere.tables.frames import Table
-from bestwhere.tables.long import LongTableError
 from bestwhere.tables.row_names import naming_rows
 from bestwhere.tables.sources import is_partitioned, is_path, open_partitioned
 
 if TYPE_CHECKING:
-    from bestwhere.tables.cells import Kind
     from bestwhere.tables.partitioned import Partitioned
 
 
@@ -175,9 +174,9 @@ def _compare_partitioned(
 
     # Whatever can be refused by name or number is, before any row is read.
     header = Table(dict.fromkeys(source.names, ()))
-    columns: list[Any] = _columns_named(options, header)
+    columns: list[Any] = list(dict.fromkeys(chain(*columns_by_role(options).values())))
     request = None
-    if _is_long(options):
+    if is_long(options):
         header.require(columns)
     else:
         request, _ = Request.resolve(header, **options)
@@ -203,33 +202,20 @@ def _compare_partitioned(
 
 
 def _compare_file(path: PathLike, options: Options, settings: Settings) -> Comparison:
-    from bestwhere.tables.files import open_table
-
-    unknown = Table({"": ()})
-    columns = [str(name) for name in _columns_named(options, unknown)]
-    labels = [
-        str(n) for role in ("by", "cluster", "item") for n in as_names(options[role], unknown)
-    ]
-    kinds: dict[str, Kind] = {name: "label" for name in labels if name != options["time"]}
-    source = open_table(path, columns, as_text=kinds)
-    whole = _reads_any_column(options["partition"]) or not columns
-    table = Table(source.read(None if whole else columns, kinds))
+    everything = _reads_any_column(options["partition"])
+    table, expanded, source = read_file(path, options, everything=everything)
     return _compare_table(
-        table, options, settings, lambda row: f"row {source.rows[row]:,} of {str(path)!r}"
+        Table(table),
+        options | expanded,
+        settings,
+        lambda row: f"row {source.rows[row]:,} of {str(path)!r}",
     )
 
 
 def _compare_table(
     table: Table, options: Options, settings: Settings, name_row: Callable[[int], str] | None = None
 ) -> Comparison:
-    def reword(row: int, error: InputError) -> str:
-        assert name_row is not None
-        # Once a long table is widened, its rows are items.
-        if _is_long(options) and not isinstance(error, LongTableError):
-            return f"item {row + 1:,}, counted in the order they first appear"
-        return name_row(row)
-
-    with nullcontext() if name_row is None else naming_rows(reword):
+    with nullcontext() if name_row is None else naming_file_rows(options, name_row):
         request, wide = Request.resolve(table, **options)
         outcomes, rows, cautions = request.outcomes(wide)
         found = build_comparison(
@@ -246,17 +232,6 @@ def _compare_table(
         cautions=(*cautions, *request.cautions, *found.cautions),
         columns_hold=request.columns_hold(outcomes),
     )
-
-
-def _columns_named(options: Options, table: Table) -> list[Name]:
-    roles = ["actual", "features", "time", "cluster", "weight", "by"]
-    roles += ["model_column", "value", "item"] if _is_long(options) else ["models"]
-    roles += ["partition"] if isinstance(options["partition"], list | tuple) else []
-    return list(dict.fromkeys(name for role in roles for name in as_names(options[role], table)))
-
-
-def _is_long(options: Options) -> bool:
-    return options["model_column"] is not None or options["value"] is not None
 
 
 def _reads_any_column(partition: Any) -> bool:

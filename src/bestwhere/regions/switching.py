@@ -73,6 +73,9 @@ def choose_for_groups(contest: Contest, best: int, serial: bool) -> tuple[Ints, 
         savings = contest.savings(trials)
         if mean_z_from_sums(savings.sums, serial=serial) > _GATE:
             passed.append((models, savings))
+            # Leaders that every fold agrees on leave caution nothing to improve.
+            if all((trial == models).all() for trial in trials):
+                break
     return max(passed, key=lambda pair: pair[1].sums.tables[0].means()[0], default=None)
 
 

@@ -22,7 +22,7 @@ _PRICES = np.append(0.0, np.geomspace(1e-4, 0.2, 15))
 _SLACK = 0.01
 # Below this, folds are dealt up to three times to steady a close result; above it, threads pay.
 _MANY_ROWS = 20_000
-_DECISIVE = 4.0
+_DECISIVE = 3.0
 # From here two folds are as steady as five, at a quarter of the work.
 _VERY_MANY_ROWS = 100_000
 # Tails are heavy if capping them removes this share. For squared normal errors it is under 0.08.

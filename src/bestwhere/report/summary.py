@@ -1,6 +1,7 @@
 """A result put into words, once, for the terminal, the notebook and the report page."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass
 from importlib import import_module
 
@@ -56,7 +57,7 @@ def pvalue(value: float) -> str:
     return "<0.001" if value < 0.001 else f"{value:.3f}"
 
 
-def spoken(names: list[object] | tuple[object, ...], most: int = 6) -> str:
+def spoken(names: Iterable[object], most: int = 6) -> str:
     """Names as in a sentence: "a, b and c", or "a, b and 9 others"."""
     words = [str(name) for name in names]
     if len(words) > most:

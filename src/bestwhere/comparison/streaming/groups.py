@@ -2,14 +2,14 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import partial
 
 import numpy as np
 import polars as pl
 
 from bestwhere.arrays import Bools, Floats, Ints
 from bestwhere.comparison.streaming.layout import Cells, Ruler
-from bestwhere.comparison.streaming.passes import Passes, changed_rows
+from bestwhere.comparison.streaming.passes import Fill, Passes, Start, changed_rows
 from bestwhere.comparison.streaming.rows import Rows
 from bestwhere.comparison.streaming.tally import MOST_NUMBERS, Scale, Tally, Units
 from bestwhere.confidence.sums import LossSums
@@ -187,6 +187,8 @@ def _add_batch(
 class StreamContest:
     def __init__(self, sums: GroupSums, best: int) -> None:
         self._sums, self._best = sums, best
+        # They need the best model, and so ride on the first pass after it is known.
+        self._squares: Floats | None = None
         grouping, occupied = sums.grouping, sums.counts.sum(axis=0) > 0
         real = (grouping.learning & occupied).any(axis=1) & (grouping.judged & occupied).any(axis=1)
         self._judged = grouping.judged[real]
@@ -206,7 +208,13 @@ class StreamContest:
             return judged, rows.outcomes.losses[judged, model[judged]]
 
         used = grouping.finder.used_features
-        return self._sums.passes.savings(judge, self._best, used, grouping.n_groups)
+        besides = self._squaring() if self._squares is None else None
+        savings, others = self._sums.passes.savings(
+            judge, self._best, used, grouping.n_groups, besides
+        )
+        if others:
+            self._squares = self._sums.by_kind(others[0])
+        return savings
 
     def _standings(self, kinds: Bools) -> Standings:
         totals = self._sums.totals[:, kinds].sum(axis=1)
@@ -214,10 +222,14 @@ class StreamContest:
         return Standings(counts, totals - totals[:, [self._best]], partial(self._squares_of, kinds))
 
     def _squares_of(self, kinds: Bools, models: Ints) -> Floats:
+        if self._squares is None:
+            grouping = self._sums.grouping
+            used, doing = grouping.finder.used_features, "Weighing small leads"
+            (tally,) = self._sums.passes.run(*self._squaring(), used, doing, grouping.n_groups)
+            self._squares = self._sums.by_kind(tally)
         return self._squares[np.arange(len(models)), :, models][:, kinds].sum(axis=1)
 
-    @cached_property
-    def _squares(self) -> Floats:
+    def _squaring(self) -> tuple[Start, Fill]:
         grouping, best, n_models = self._sums.grouping, self._best, self._sums.passes.n_models
 
         def fill(tallies: list[Tally], rows: Rows) -> None:
@@ -230,11 +242,4 @@ class StreamContest:
                 [np.zeros_like(group), None],
             )
 
-        (tally,) = self._sums.passes.run(
-            lambda: [Tally(grouping.n_groups * grouping.n_kinds, [1, 0], n_models)],
-            fill,
-            grouping.finder.used_features,
-            "Weighing small leads",
-            grouping.n_groups,
-        )
-        return self._sums.by_kind(tally)
+        return lambda: [Tally(grouping.n_groups * grouping.n_kinds, [1, 0], n_models)], fill

@@ -78,7 +78,7 @@ class StreamJob(Job):
             )
             return judged, blended_losses(blender, strategy, features, outcomes)
 
-        return self._passes.savings(judge, self.best, used)
+        return self._passes.savings(judge, self.best, used)[0]
 
     def judge_groups(self, used: list[int]) -> tuple[Floats, RegionSums, Contest]:
         assert self._grouping is not None

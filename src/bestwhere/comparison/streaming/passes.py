@@ -84,7 +84,15 @@ class Passes:
         self.dropped = filled.dropped
         return filled.tallies
 
-    def savings(self, judge: Judge, best: int, used: Sequence[int], n_groups: int = 0) -> Savings:
+    def savings(
+        self,
+        judge: Judge,
+        best: int,
+        used: Sequence[int],
+        n_groups: int = 0,
+        besides: tuple[Start, Fill] | None = None,
+    ) -> tuple[Savings, list[Tally]]:
+        """The savings, and the tallies of any other work that shares the pass."""
         scale = self.scale(1)
 
         def judge_rows(tallies: list[Tally], rows: Rows) -> None:
@@ -95,11 +103,14 @@ class Passes:
             values = np.stack([single - achieved, single]).T
             tallies[0].add(values, outcomes.design.weights, part, units)
             tallies[0].add_average(outcomes, part)
+            if besides:
+                besides[1](tallies[1:], rows)
 
-        (tally,) = self.run(
-            lambda: [scale.tally(1, 2)], judge_rows, used, "Measuring the gain", n_groups
-        )
-        return Savings(tally.sums(), int(tally.rows[0]), tally.average_loss())
+        def start() -> list[Tally]:
+            return [scale.tally(1, 2), *(besides[0]() if besides else ())]
+
+        tally, *others = self.run(start, judge_rows, used, "Measuring the gain", n_groups)
+        return Savings(tally.sums(), int(tally.rows[0]), tally.average_loss()), others
 
 
 def _fill(
