@@ -58,7 +58,7 @@ def check_flag(option: str, value: object) -> None:
 
 def check_seed(rng: object) -> None:
     is_seed = isinstance(rng, Integral) and int(rng) >= 0
-    if not (is_seed or rng is None or hasattr(rng, "random") or hasattr(rng, "spawn")):
+    if not (is_seed or rng is None or hasattr(rng, "spawn")):
         raise InputError(f"`rng=` cannot be {rng!r}. Give a seed such as 0, or a NumPy Generator.")
 
 

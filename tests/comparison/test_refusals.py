@@ -1,3 +1,4 @@
+import numpy as np
 import polars as pl
 import pytest
 
@@ -63,3 +64,11 @@ def test_bad_input_gets_one_line_with_the_cause_and_the_remedy(
 def test_a_misspelt_option_suggests_the_nearest(table):
     with pytest.raises(TypeError, match="Did you mean 'weight'"):
         bw.compare(table, weights="w")
+
+
+def test_masked_cells_are_missing():
+    losses = np.ma.masked_equal(np.arange(20.0).reshape(10, 2), 7)
+    with pytest.raises(bw.InputError, match=r"missing.*row 3"):
+        bw.confidence_set(losses)
+    with pytest.raises(bw.InputError, match="weight in row 3"):
+        bw.confidence_set(losses.data, weights=losses[:, 1])

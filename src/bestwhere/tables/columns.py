@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 def read_numbers(values: Any, subject: str) -> Floats:
     """Float64 with NaN for what is missing. `subject` opens the message: "Column 'a'"."""
-    if isinstance(values, np.ndarray) and values.ndim == 1 and values.dtype.kind in "fiub":
+    if type(values) is np.ndarray and values.ndim == 1 and values.dtype.kind in "fiub":
         return values.astype(np.float64, copy=False)
 
     import polars as pl

@@ -84,6 +84,7 @@ def as_series(values: Any) -> "pl.Series":
         return pl.Series(values)
     if isinstance(values, str) or not hasattr(values, "__len__") or getattr(values, "ndim", 1) != 1:
         raise InputError(f"Expected one value per row, not {_describe(values)}.")
+    values = _unmasked(values)
     if isinstance(values, np.ndarray) and values.dtype.kind in "fiub":
         return pl.Series(values)
     if isinstance(values, np.ndarray) and values.dtype.kind == "M":
@@ -126,7 +127,7 @@ def _from_objects(values: list[Any]) -> "pl.Series":
 
 def _as_matrix(source: Any) -> np.ndarray[Any, Any]:
     try:
-        matrix = np.asarray(source)
+        matrix = np.asarray(_unmasked(source))
     except ValueError as error:
         raise InputError("The rows differ in length. Give every row each column.") from error
     if matrix.ndim != 2:
@@ -136,6 +137,14 @@ def _as_matrix(source: Any) -> np.ndarray[Any, Any]:
         )
     # NumPy turns a list that mixes numbers and text into all text.
     return np.asarray(source, dtype=object) if matrix.dtype.kind == "U" else matrix
+
+
+def _unmasked(values: Any) -> Any:
+    """A masked array with its masked cells missing, since `asarray` would expose them."""
+    if not isinstance(values, np.ndarray) or getattr(values, "mask", None) is None:
+        return values
+    hidden: Any = np.nan if values.dtype.kind in "fiub" else None
+    return np.where(np.ma.getmaskarray(values), hidden, np.asarray(values))
 
 
 def _common_length(columns: Mapping[Any, Any]) -> int:
