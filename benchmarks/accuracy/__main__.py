@@ -1,12 +1,13 @@
 """Print each method's test loss over the best single model's, and check the targets.
 
-    BESTWHERE_REFERENCE_DATA=folder python -m benchmarks.accuracy [--cache folder] [part of a name]
+    python -m benchmarks.accuracy [--cache folder] [--publish | part of a name]
 
-The exit status is 1 if a target is missed.
+It needs BESTWHERE_REFERENCE_DATA. The exit status is 1 if a target is missed.
 """
 
 import argparse
 import os
+import re
 import sys
 from collections.abc import Iterator
 from pathlib import Path
@@ -20,6 +21,7 @@ from benchmarks.accuracy.strategies import STRATEGIES
 from benchmarks.accuracy.tasks import Task, forecast_tasks, table_specs, table_tasks
 
 WORST_ALLOWED = 1.015
+PAGE = Path(__file__).parents[2] / "docs" / "accuracy.md"
 
 
 def measure(data: Path, wanted: str, memory: Memory) -> pd.DataFrame:
@@ -45,10 +47,11 @@ def targets(ratios: pd.DataFrame) -> Iterator[tuple[bool, str]]:
         yield pick < deskit, f"{group}: pick reaches {pick:.3f}, deskit {deskit:.3f}"
     for strategy in ("Map", "Pick", "Blend"):
         (group, name), worst = ratios[strategy].idxmax(), ratios[strategy].max()
-        yield worst <= WORST_ALLOWED, f"{strategy} is worst on {name} ({group}): {worst:.3f}"
+        yield worst <= WORST_ALLOWED, f"{strategy} is worst on {name} ({group}): {worst:.4f}"
 
 
-def report(ratios: pd.DataFrame) -> Iterator[str]:
+def report(ratios: pd.DataFrame) -> dict[str, str]:
+    """The Markdown for each marked part of the page."""
     groups = dict(list(ratios.groupby(level=0, sort=False)))
     summary = {
         f"{group} ({len(own)})": [
@@ -57,9 +60,24 @@ def report(ratios: pd.DataFrame) -> Iterator[str]:
         ]
         for group, own in groups.items()
     }
-    yield _markdown(pd.DataFrame(summary, index=ratios.columns), "Method")
-    for group, own in groups.items():
-        yield _markdown(own.droplevel(0).map("{:.3f}".format), group.capitalize())
+    outcomes = {text: "Met" if met else "**Missed**" for met, text in targets(ratios)}
+    return {
+        "tables": "\n".join(
+            _markdown(own.droplevel(0).map("{:.3f}".format), group.capitalize())
+            for group, own in groups.items()
+        ),
+        "summary": _markdown(pd.DataFrame(summary, index=ratios.columns), "Method"),
+        "targets": _markdown(pd.DataFrame({"Target": outcomes}), "Measured"),
+    }
+
+
+def publish(parts: dict[str, str], page: Path) -> None:
+    """Replace what lies between `<!-- name -->` and `<!-- end -->`."""
+    text = page.read_text(encoding="utf-8")
+    for name, part in parts.items():
+        before, after = re.split(f"<!-- {name} -->.*?<!-- end -->", text, flags=re.DOTALL)
+        text = f"{before}<!-- {name} -->\n\n{part}\n<!-- end -->{after}"
+    page.write_text(text, encoding="utf-8")
 
 
 def _tasks(data: Path, wanted: str, memory: Memory) -> Iterator[Task]:
@@ -82,7 +100,10 @@ def main() -> int:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.accuracy", description=__doc__)
     parser.add_argument("name", nargs="?", default="", help="run only tables with this in the name")
     parser.add_argument("--cache", help="a folder for the members' and the peers' predictions")
+    parser.add_argument("--publish", action="store_true", help="rewrite docs/accuracy.md's tables")
     arguments = parser.parse_args()
+    if arguments.publish and arguments.name:
+        parser.error("The page shows every table. Leave out the name, or --publish.")
     if "BESTWHERE_REFERENCE_DATA" not in os.environ:
         parser.error("Set BESTWHERE_REFERENCE_DATA to the folder of reference data.")
     data = Path(os.environ["BESTWHERE_REFERENCE_DATA"])
@@ -90,11 +111,11 @@ def main() -> int:
     if ratios.empty:
         parser.error(f"No table has {arguments.name!r} in its name.")
 
-    print(*report(ratios), sep="\n")
-    verdicts = list(targets(ratios))
-    for met, text in verdicts:
-        print("met   " if met else "MISSED", text)
-    return int(not all(met for met, _ in verdicts))
+    parts = report(ratios)
+    print(*parts.values(), sep="\n")
+    if arguments.publish:
+        publish(parts, PAGE)
+    return int(not all(met for met, _ in targets(ratios)))
 
 
 if __name__ == "__main__":

@@ -127,6 +127,12 @@ def test_text_boolean_date_missing_and_unseen_features_have_a_region():
         assert np.isfinite(model.predict(X)).all()
 
 
+def test_cv_none_means_five_folds_as_in_scikit_learn():
+    X, y = regimes(300)
+    none, five = (bw.MoMRegressor(members(), cv=cv).fit(X, y) for cv in (None, 5))
+    assert none.comparison_.to_dict() == five.comparison_.to_dict()
+
+
 def test_an_identifier_gives_no_map_and_memorising_wins_only_in_sample():
     X, y = plain(500)
     frame = pd.DataFrame(X, columns=list("abc")).assign(id=[f"r{i}" for i in range(500)])
@@ -325,7 +331,7 @@ def test_a_member_with_missing_predictions_is_named_with_the_ways_out():
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"loss": "accuracy"}, "score, not a loss"),
+        ({"loss": "accuracy"}, "zero_one"),
         ({"loss": lambda y, p: -np.abs(y - p)}, "is a score"),
         ({"loss": get_scorer("r2")}, "scorer"),
         ({"strategy": "blnd"}, "Did you mean 'blend'"),

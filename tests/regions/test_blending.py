@@ -433,3 +433,25 @@ def test_predictions_of_the_wrong_shape_are_refused():
 def test_a_loss_that_cannot_be_blended_is_refused_with_the_ways_out(loss):
     with pytest.raises(InputError, match=r"'squared'.*strategy=\"map\""):
         check_blendable(get_loss(loss))
+
+
+def sure_and_smooth(n, every, smooth_chance):
+    """Model 1 is certain, and now and then wrong. Model 0 is right but never certain."""
+    rng = np.random.default_rng(n)
+    actual = rng.integers(3, size=n)
+    wrong = np.arange(n) % every == 0
+    chance = np.where(wrong, 0.8, smooth_chance)[:, None]
+    smooth = np.where(np.eye(3)[actual], chance, (1 - chance) / 2)
+    sure = np.eye(3)[(actual + wrong) % 3]
+    features = specialists(n=n).features
+    return Data(features, np.stack([smooth, sure], axis=1), actual * 1.0, get_loss("log"))
+
+
+def test_pick_does_not_risk_a_probability_of_zero_for_a_small_saving():
+    data = sure_and_smooth(1000, every=400, smooth_chance=0.94)
+    assert not data.picks(data.fit()).any()
+
+
+def test_pick_risks_a_probability_of_zero_for_a_large_saving():
+    data = sure_and_smooth(1000, every=20, smooth_chance=0.5)
+    np.testing.assert_array_equal(data.picks(data.fit()), np.arange(1000) % 20 != 0)

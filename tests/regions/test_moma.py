@@ -179,6 +179,11 @@ def test_clusterers_see_the_distances_that_moma_uses():
     assert ((matrix - matrix[0]) ** 2).sum(axis=1) == pytest.approx(expected)
 
 
+def test_a_clusterer_that_fails_is_told_what_it_was_given():
+    with pytest.raises(bw.InputError, match="standardised array"):
+        compared(KMeans(500), n=100)
+
+
 @pytest.mark.parametrize("partition", [Ridge(), FrozenEstimator(KMeans(2).fit(np.eye(2)))])
 def test_what_cannot_cluster_the_rows_is_refused(partition):
     with pytest.raises(bw.InputError, match="partition="):

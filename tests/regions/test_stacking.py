@@ -83,3 +83,13 @@ def test_the_slope_is_proportional_to_a_finite_difference_of_the_loss(name, n_cl
     factor = 1 if name in ("log", "pinball") else 2
     np.testing.assert_allclose(factor * (slope * direction).sum(axis=1), rise / 1e-8, atol=1e-4)
     assert (curvature > 0).all()
+
+
+def test_log_weights_leave_a_start_that_rules_out_most_classes():
+    loss, rng = get_loss("log"), np.random.default_rng(0)
+    actual = rng.integers(10, size=N)
+    certain = np.eye(10)[np.where(np.arange(N) < 3, (actual + 1) % 10, actual)]
+    predictions = np.stack([certain, np.full((N, 10), 0.1)], axis=1)
+    weights = convex_weights(predictions, actual * 1.0, loss, np.ones(N), np.eye(2)[0])
+    # The mixture gives the other nine classes 0.9 w, which should be the rate of mistakes.
+    assert weights[1] == pytest.approx(3 / N / 0.9, rel=0.01)

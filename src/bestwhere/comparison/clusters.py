@@ -79,7 +79,13 @@ def fit_clusters(
         raise InputError("A clusterer needs features that vary. Name some with `features=`.")
     matrix = encoding.matrix(features)
     predictor = seeded_clone(clusterer, seed)
-    labels = predictor.fit_predict(matrix)
+    try:
+        labels = predictor.fit_predict(matrix)
+    except ValueError as error:
+        raise InputError(
+            f"The clusterer failed on the features, which it gets as a standardised array: {error} "
+            "Change its options, and choose its columns with `features=`."
+        ) from error
     if not hasattr(predictor, "predict"):
         from sklearn.neighbors import KNeighborsClassifier
 

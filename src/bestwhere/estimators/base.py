@@ -157,11 +157,12 @@ class ModelOfModels(NamedMembers, ABC):
         settings: Settings,
     ) -> None:
         classes = None if training.classes is None else actual.astype(np.intp)
+        cv = 5 if self.cv is None else self.cv
         folds = splits.make_splits(
-            self.cv, training.X, training.y, groups, design, classes, settings.seed
+            cv, training.X, training.y, groups, design, classes, settings.seed
         )
         cautions = []
-        if not isinstance(self.cv, int | np.integer) and splits.runs_forward(folds):
+        if not isinstance(cv, int | np.integer) and splits.runs_forward(folds):
             design = replace(design, period=np.arange(table.n_rows))
         elif design.cluster is not None and splits.divides_a_group(folds, design.cluster):
             cautions.append(

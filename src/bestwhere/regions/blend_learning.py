@@ -4,7 +4,7 @@ Each step is taken only as far as held-out rows support it.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -13,7 +13,7 @@ import numpy as np
 from bestwhere.arrays import Floats, Ints
 from bestwhere.confidence.design import Design
 from bestwhere.confidence.interval import mean_z
-from bestwhere.losses import Loss
+from bestwhere.losses import SMALLEST_PROBABILITY, Loss
 from bestwhere.regions.binning import Bins, bin_features
 from bestwhere.regions.blend_boosting import Problem, boost, count_rounds
 from bestwhere.regions.blend_picking import Picker
@@ -28,12 +28,15 @@ _N_BINS = 32
 _ENOUGH_JUDGED = 10_000
 _ROWS_FOR_STACKING = 30_000
 _USUAL_SPREAD_QUANTILE = 0.7
-# The held-out z at which a step starts to be taken; two higher, it is taken whole. Averaging
-# seldom does harm, so it has the benefit of the doubt. Switching models has no such cushion.
-_Z_FOR_AVERAGING = -1.5
+# The held-out z at which a step starts to be taken. Half a step of averaging keeps about three
+# quarters of its gain at a quarter of its cost, so it starts early and ends late.
+_Z_FOR_AVERAGING = -0.5
+_RAMP_FOR_AVERAGING = 3.0
 _Z_FOR_PICKING = 0.0
 # For trees it is this over n: on few rows, the luckiest number of trees flatters them.
 _ROWS_OF_DOUBT = 60
+# An event that n rows never showed may still come three times in n, at 95% confidence.
+_UNSEEN_DISASTERS = 3
 
 
 class Learned(NamedTuple):
@@ -64,12 +67,16 @@ class _Judge:
     def losses(self, predicted: Floats) -> Floats:
         return row_losses(self.loss, self.actual[self.rows], predicted)
 
-    def support(self, plain: Floats, bold: Floats, least_z: float) -> float:
-        """The share of the step from `plain` to `bold` to take."""
+    def mean_loss(self, predicted: Floats) -> float:
+        weights = self.design.take(self.rows).weights
+        return float(np.average(self.losses(predicted), weights=weights))
+
+    def support(self, plain: Floats, bold: Floats, least_z: float, ramp: float = 2.0) -> float:
+        """The share of the step from `plain` to `bold` to take: all, from `least_z + ramp` on."""
         order = np.argsort(self.rows)
         saved = (self.losses(plain) - self.losses(bold))[order]
         z = mean_z(saved, self.design.take(self.rows[order]))
-        return float(np.clip((z - least_z) / 2, 0, 1))
+        return float(np.clip((z - least_z) / ramp, 0, 1))
 
 
 def learn(
@@ -101,12 +108,18 @@ def learn(
 
     def stack_on(rows: Ints) -> Floats:
         rows = at_most(_ROWS_FOR_STACKING, rows, rng)
-        return convex_weights(own[rows], target[rows], loss, row_weights[rows], alone[0])
+        weights = convex_weights(own[rows], target[rows], loss, row_weights[rows], alone[0])
+        if loss.name != "log":
+            return weights
+        # One more row's worth of equal weights, so that an outcome is impossible only if every
+        # model says so. It costs at most 1/n a row.
+        return (len(rows) * weights + 1 / len(weights)) / (len(rows) + 1)
 
     losses = model_losses(loss, target, own) * row_weights
     singles = [own[:, losses[:, rows].sum(axis=1).argmin()] for rows, _ in splits]
     stacks = [combine(stack_on(rows), own) for rows, _ in splits]
-    share = judge.support(judge.gather(singles), judge.gather(stacks), _Z_FOR_AVERAGING)
+    single = judge.gather(singles)
+    share = judge.support(single, judge.gather(stacks), _Z_FOR_AVERAGING, _RAMP_FOR_AVERAGING)
     stacks = [one + share * (stack - one) for one, stack in zip(singles, stacks, strict=True)]
     base = (1 - share) * alone[0] + share * stack_on(np.arange(n_rows))
 
@@ -123,12 +136,32 @@ def learn(
     forest = boost(problem, combine(base, own), share * rounds, rng)
 
     blend = stack + share * (blend - stack)
-    width = float(np.average(judge.losses(blend), weights=row_weights[judge.rows])) or 1.0
+    width = judge.mean_loss(blend) or 1.0
     held = Tamed(own[judge.rows], tamed.trust[judge.rows], tamed.anchor[judge.rows])
-    picked = own[judge.rows, Picker(1.0, width).choose(loss, held, blend)]
-    boldness = judge.support(judge.gather(singles), picked, _Z_FOR_PICKING)
+    picker = _learn_picker(judge, held, blend, single, width)
     used = {column: bins[column] for column in forest.columns}
-    return Learned(base, forest, used, usual_spread, Picker(boldness, width * pool.unit))
+    return Learned(base, forest, used, usual_spread, replace(picker, width=width * pool.unit))
+
+
+def _learn_picker(
+    judge: _Judge, held: Tamed, blend: Floats, single: Floats, width: float
+) -> Picker:
+    """The arrays are of the held-out rows."""
+
+    def picked(picker: Picker) -> Floats:
+        return held.predictions[np.arange(len(blend)), picker.choose(judge.loss, held, blend)]
+
+    picker = Picker(1.0, width)
+    if judge.loss.name == "log":
+        # n rows cannot show a chance to be far below 1/n.
+        picker = replace(picker, doubt=1 / len(blend))
+        wary = replace(picker, may_rule_out=False)
+        # A model that rules out a class saves a little often and loses much rarely, so the folds
+        # may hold none of its disasters. It must pay for some that they did not show.
+        unseen = -_UNSEEN_DISASTERS * np.log(SMALLEST_PROBABILITY) / len(blend)
+        if judge.mean_loss(picked(wary)) <= judge.mean_loss(picked(picker)) + unseen:
+            picker = wary
+    return replace(picker, boldness=judge.support(single, picked(picker), _Z_FOR_PICKING))
 
 
 def at_most(most: int, rows: Ints, rng: np.random.Generator) -> Ints:

@@ -161,7 +161,10 @@ class Blender:
             pool = Pool(members, **bounds)
             base = np.array(state["base"], dtype=np.float64)
             usual_spread = float(state["usual_spread"])
-            picker = Picker(**{key: float(x) for key, x in state["picker"].items()})
+            boldness, width, doubt = (
+                float(state["picker"][key]) for key in ("boldness", "width", "doubt")
+            )
+            picker = Picker(boldness, width, doubt, bool(state["picker"]["may_rule_out"]))
             n_columns = len(schema) + pool.n_signals(n_classes)
             bins = {int(c): _read_bins(c, marks, schema) for c, marks in state["bins"]}
             sizes = {column: len(own) for column, own in bins.items()}

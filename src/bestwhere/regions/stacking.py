@@ -7,7 +7,7 @@ probability for each of k classes.
 import numpy as np
 
 from bestwhere.arrays import Floats
-from bestwhere.losses import Loss
+from bestwhere.losses import SMALLEST_PROBABILITY, Loss
 
 _MOST_STEPS = 40
 
@@ -53,11 +53,15 @@ def derivatives(
 def convex_weights(
     predictions: Floats, actual: Floats, loss: Loss, row_weights: Floats, start: Floats
 ) -> Floats:
-    """The convex weights with the least weighted loss, by Newton steps from `start`.
+    """The convex weights with the least weighted loss, by Newton steps.
 
-    No step raises the loss, so the answer is never worse than `start` on these rows.
+    The answer is never worse than `start` on these rows.
     """
     n_models = predictions.shape[1]
+    if loss.name == "log":
+        # Only the chance given to what happened counts.
+        predictions = np.exp(-model_losses(loss, actual, predictions)).T[:, :, None]
+        actual = np.ones(len(actual))
     # Centred, so that a level shared by all the models costs no precision.
     centre = combine(start, predictions)
     spread = (predictions - centre[:, None]).transpose(0, 2, 1).reshape(-1, n_models)
@@ -68,12 +72,18 @@ def convex_weights(
     def total(weights: Floats) -> float:
         return float(row_weights @ row_losses(loss, actual, predict(weights)))
 
-    weights, least = start, total(start)
+    # From a probability near zero, a Newton step can only double it.
+    weights = (start + 1 / n_models) / 2 if loss.name == "log" else start
+    least = total(weights)
     for _ in range(_MOST_STEPS):
         if least <= 0:
             break
-        softness = 1e-6 if loss.name == "log" else 0.1 * least / row_weights.sum()
-        slope, curvature = derivatives(loss, actual, predict(weights), softness)
+        if loss.name == "log":
+            slope = -1 / np.maximum(predict(weights), SMALLEST_PROBABILITY)
+            curvature = slope**2
+        else:
+            softness = 0.1 * least / row_weights.sum()
+            slope, curvature = derivatives(loss, actual, predict(weights), softness)
         gradient = (slope * row_weights[:, None]).ravel() @ spread
         hessian = (spread.T * (curvature * row_weights[:, None]).ravel()) @ spread
         step = _least_on_simplex(hessian, gradient - hessian @ weights, weights) - weights
@@ -85,7 +95,7 @@ def convex_weights(
         weights, saved, least = weights + length * step, least - reached, reached
         if saved < 1e-6 * least:
             break
-    return weights
+    return weights if least < total(start) else start
 
 
 def _least_on_simplex(hessian: Floats, linear: Floats, start: Floats) -> Floats:
