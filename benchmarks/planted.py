@@ -27,6 +27,8 @@ class World:
     # "independent", "ordered" (persistent, undeclared), "time", "cluster" or "weight".
     rows: str = "independent"
     heavy_tails: bool = False
+    # Whether model c is exactly as good as b, instead of poor everywhere.
+    tied: bool = False
 
     @property
     def options(self):
@@ -41,7 +43,8 @@ class World:
         """The expected squared error of each model on each row."""
         inside = SHAPES[self.shape]({name: table[name].to_numpy() for name in ("x", "u", "city")})
         scales = [np.where(inside, self.contrast, 1), np.where(inside, 1, self.contrast)]
-        return np.column_stack([*scales, np.full(len(table), self.contrast)]) ** 2
+        third = scales[1] if self.tied else np.full(len(table), self.contrast)
+        return np.column_stack([*scales, third]) ** 2
 
     def draw(self, n, rng):
         unit = np.arange(n) // (10 if self.rows in ("time", "cluster") else 1)

@@ -45,6 +45,13 @@ def designs():
     yield "One threshold, tied overall", World("half"), 4000, {}
     yield "A corner with 11% of the rows", World("corner"), 4000, {}
     yield "Chessboard", World("chessboard"), 4000, {}
+    for rows in ROWS:
+        yield (
+            "One threshold, two models tied on one side",
+            World("half", 2.0, rows, tied=True),
+            4000,
+            {},
+        )
     by_city = {"by": "city", "features": None}
     yield "`by=`, 8 groups, none differ", World("none", 1.0), 4000, by_city
     yield "`by=`, 8 groups, 3 differ", World(contrast=2.0), 4000, by_city

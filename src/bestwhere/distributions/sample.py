@@ -218,6 +218,8 @@ def _numbers(what: str, column: Any) -> Floats:
         raise InputError(f"{what} holds {array.dtype} values. Convert them to plain numbers.")
     try:
         numbers = array.astype(float)
+        if isinstance(column, np.ma.MaskedArray):
+            numbers[column.mask] = np.nan
     except (TypeError, ValueError):
         numbers = np.full(array.shape, np.nan)
         for place, cell in np.ndenumerate(array):
