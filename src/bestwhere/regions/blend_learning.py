@@ -35,6 +35,8 @@ _RAMP_FOR_AVERAGING = 3.0
 _Z_FOR_PICKING = 0.0
 # For trees it is this over n: on few rows, the luckiest number of trees flatters them.
 _ROWS_OF_DOUBT = 60
+# The log loss of a model that is certain and wrong.
+_DISASTER = -np.log(SMALLEST_PROBABILITY)
 # An event that n rows never showed may still come three times in n, at 95% confidence.
 _UNSEEN_DISASTERS = 3
 
@@ -158,10 +160,14 @@ def _learn_picker(
         wary = replace(picker, may_rule_out=False)
         # A model that rules out a class saves a little often and loses much rarely, so the folds
         # may hold none of its disasters. It must pay for some that they did not show.
-        unseen = -_UNSEEN_DISASTERS * np.log(SMALLEST_PROBABILITY) / len(blend)
+        unseen = _UNSEEN_DISASTERS * _DISASTER / len(blend)
         if judge.mean_loss(picked(wary)) <= judge.mean_loss(picked(picker)) + unseen:
             picker = wary
-    return replace(picker, boldness=judge.support(single, picked(picker), _Z_FOR_PICKING))
+    boldness = judge.support(single, picked(picker), _Z_FOR_PICKING)
+    if not boldness and judge.losses(single).max() < _DISASTER:
+        # Neither a gain nor a disaster gives a reason to leave the best model.
+        return Picker(0.0, width)
+    return replace(picker, boldness=boldness)
 
 
 def at_most(most: int, rows: Ints, rng: np.random.Generator) -> Ints:

@@ -18,7 +18,7 @@ class Picker:
     boldness: float
     # The blend's mean held-out loss. The pinball loss reads the outcomes' scatter from it.
     width: float
-    # Under log loss, the share of the blend that is spread evenly over the classes.
+    # Under log loss, the share of the aim that is spread evenly over the classes.
     doubt: float = 0.0
     # Under log loss, whether a model may be chosen that rules out a class which the anchor allows.
     may_rule_out: bool = True
@@ -27,8 +27,6 @@ class Picker:
         """Positions in the pool. A wild prediction is never chosen; ties go to the better model."""
         anchored = tamed.predictions[np.arange(len(blend)), tamed.anchor]
         with np.errstate(all="ignore"):
-            if self.doubt:
-                blend = (1 - self.doubt) * blend + self.doubt / max(blend.shape[1], 2)
             aim = anchored + self.boldness * (blend - anchored)
             cost = self._costs(loss, tamed.predictions, aim[:, None])
         cost[tamed.trust < 1] = np.inf
@@ -43,7 +41,8 @@ class Picker:
         """Anything that rises with each prediction's expected loss, given that `aim` is ideal."""
         if loss.name == "log":
             logs = np.log(np.maximum(_by_class(predictions), SMALLEST_PROBABILITY))
-            return -np.einsum("nk,nmk->nm", _by_class(aim)[:, 0], logs)
+            chances = (1 - self.doubt) * _by_class(aim)[:, 0] + self.doubt / logs.shape[2]
+            return -np.einsum("nk,nmk->nm", chances, logs)
         miss = predictions - aim
         if aim.shape[2] > 1:
             return np.einsum("nmk,nmk->nm", miss, miss)
