@@ -4,9 +4,9 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
-from numba import njit
 
 from bestwhere.arrays import Floats, Ints, Seed
+from bestwhere.compiled import njit
 
 _BLOCKS_A_BATCH = 1 << 14
 

@@ -7,9 +7,9 @@ a model's shares r, summation by parts leaves two terms a block, not one a unit:
 """
 
 import numpy as np
-from numba import njit
 
 from bestwhere.arrays import Floats, Ints
+from bestwhere.compiled import njit
 
 # Models whose prefix sums are held at once. A power of two would make them collide in the cache.
 _TILE = 96

@@ -5,9 +5,9 @@ that of model i against their average is  Σ_j v_ij / k − Σ_jl v_jl / (2k²).
 """
 
 import numpy as np
-from numba import njit
 
 from bestwhere.arrays import Floats, Ints
+from bestwhere.compiled import njit
 
 # Models added in one sweep over the resamples: few enough for their errors to stay in the cache.
 _TILE = 48

@@ -7,9 +7,9 @@ are one. Gaps and errors within `tie[i] + tie[j]` are rounding, and count as zer
 from dataclasses import dataclass
 
 import numpy as np
-from numba import njit
 
 from bestwhere.arrays import Floats, Ints
+from bestwhere.compiled import njit
 
 _GRAM_ROWS = 96
 

@@ -14,10 +14,10 @@ That is loose for the models close to k. They are bounded one by one, in single 
 """
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
 from bestwhere.arrays import Floats, Ints
+from bestwhere.compiled import njit
 
 # Variances within this factor of one keep every term in the range of single precision.
 _SINGLE_RANGE = 1e50

@@ -4,9 +4,10 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
-from numba import njit, types
+from numba import types
 
 from bestwhere.arrays import Floats, Ints
+from bestwhere.compiled import njit
 from bestwhere.confidence.design import Design
 
 # Only the slowest waves of a series are used, and this many units hold them well.

@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
 from bestwhere.arrays import Floats, Ints
+from bestwhere.compiled import njit
 from bestwhere.regions.features import MISSING, Column, Feature, Features
 
 MOST_CATEGORIES = 1024

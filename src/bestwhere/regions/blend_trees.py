@@ -10,10 +10,10 @@ from functools import cached_property
 from typing import TypeAlias
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
 from bestwhere.arrays import Bools, Floats, Ints
+from bestwhere.compiled import njit
 from bestwhere.storage import State
 
 Codes: TypeAlias = NDArray[np.uint16]

@@ -7,10 +7,10 @@ being missing is one more category.
 
 from dataclasses import asdict, dataclass
 
-import numba
 import numpy as np
 
 from bestwhere.arrays import Floats, Ints
+from bestwhere.compiled import njit
 from bestwhere.regions.features import Feature, Features
 from bestwhere.storage import State
 
@@ -97,7 +97,7 @@ class Space:
 
 
 # Both kernels add the axes in one order, so a row on a ball's edge is inside it for both.
-@numba.njit(cache=True, nogil=True)
+@njit(cache=True, nogil=True)
 def squared_distances(points: Floats, rows: Ints, centre: int, caps: Floats) -> Floats:
     """From row `centre` to each of `rows`."""
     distances = np.empty(len(rows))
@@ -110,7 +110,7 @@ def squared_distances(points: Floats, rows: Ints, centre: int, caps: Floats) -> 
     return distances
 
 
-@numba.njit(cache=True, nogil=True)
+@njit(cache=True, nogil=True)
 def first_balls(
     points: Floats, centres: Floats, squared_radii: Floats, caps: Floats, has_remainder: bool
 ) -> Ints:

@@ -4,10 +4,10 @@
 """
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
 from bestwhere.arrays import Bools, Floats, Ints
+from bestwhere.compiled import njit
 
 # The mean size of a standard normal that came out negative: what luck gives a chosen category.
 _LUCK = 0.8
