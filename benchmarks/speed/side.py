@@ -17,13 +17,13 @@ REPEAT_SECONDS = 0.6
 def measure(job):
     # Forget the peak of building the input; the input itself still counts.
     Path("/proc/self/clear_refs").write_text("5")
-    children_before = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss
+    before = resource.getrusage(resource.RUSAGE_CHILDREN)
     times = [timed(job)]
     own = int(re.search(r"VmHWM:\s+(\d+)", Path("/proc/self/status").read_text())[1])
-    children = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss
+    children = resource.getrusage(resource.RUSAGE_CHILDREN)
     while times[0] < LONG_SECONDS and sum(times[1:]) < REPEAT_SECONDS:
         times.append(timed(job))
-    peak = max(own, children if children > children_before else 0)
+    peak = max(own, children.ru_maxrss if children.ru_utime > before.ru_utime else 0)
     return {"seconds": min(times), "megabytes": peak / 1024}
 
 

@@ -30,6 +30,19 @@ def run_each(
     return list(track(pool(delayed(work)(item) for item in items), description, len(items)))
 
 
+def run_threads(work: Callable[[T], R], items: Sequence[T], n_jobs: int) -> list[R]:
+    """`run_each` for brief work that shares memory, where joblib's polling would cost too much."""
+    if n_jobs == 1 or len(items) < 2:
+        return list(map(work, items))
+
+    from concurrent.futures import ThreadPoolExecutor
+
+    from joblib import effective_n_jobs
+
+    with ThreadPoolExecutor(min(effective_n_jobs(n_jobs), len(items))) as pool:
+        return list(pool.map(work, items))
+
+
 def thread_count(n_jobs: int | None) -> int:
     """`n_jobs` for compiled work: by default every core, or as many as Numba is told to use."""
     if n_jobs is None:

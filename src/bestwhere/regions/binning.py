@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from bestwhere.arrays import Floats, Ints
 from bestwhere.compiled import njit
+from bestwhere.parallel import run_threads
 from bestwhere.regions.features import MISSING, Column, Feature, Features
 
 MOST_CATEGORIES = 1024
@@ -71,15 +72,19 @@ def choose_bins(feature: Feature, values: Column, most: int) -> Bins:
     return Bins(edges=_round_numbers(low, high, keep[:-1]))
 
 
-def bin_features(features: Features, most: int) -> tuple[list[Bins], NDArray[np.uint16]]:
+def bin_features(
+    features: Features, most: int, n_jobs: int = 1
+) -> tuple[list[Bins], NDArray[np.uint16]]:
     """Each feature's bins, and the codes with shape (n_features, n_rows)."""
-    all_bins = []
     codes = np.empty((len(features.schema), features.n_rows), dtype=np.uint16)
-    for index, feature in enumerate(features.schema):
+
+    def bin_one(index: int) -> Bins:
         values = features.column(index)
-        all_bins.append(choose_bins(feature, values, most))
-        codes[index] = all_bins[-1].codes(values)
-    return all_bins, codes
+        bins = choose_bins(features.schema[index], values, most)
+        codes[index] = bins.codes(values)
+        return bins
+
+    return run_threads(bin_one, range(len(codes)), n_jobs), codes
 
 
 def _round_numbers(low: Floats, high: Floats, keep: NDArray[np.bool_]) -> Floats:

@@ -52,9 +52,10 @@ class Grower:
         max_depth: int,
         min_rows: int,
         n_bins: int,
+        n_jobs: int = 1,
     ) -> None:
         self.max_depth, self.min_rows = max_depth, min_rows
-        self.bins, self.codes = bin_features(features, n_bins)
+        self.bins, self.codes = bin_features(features, n_bins, n_jobs)
         self.starts = np.cumsum([0, *map(len, self.bins)])
         self.ordered = np.array([feature.is_ordered for feature in features.schema])
         n_rows, n_models = losses.shape

@@ -67,9 +67,9 @@ def scan(
     # Centring ties a side's sum to the node's, which takes this share off its variance.
     tied = centring * (2 - centring) / n_rows
     top = (0.0, -1, 0, 0, False)
-    # For a cut after each bin: the standard error of the left and of the right side's sum, in
-    # units of one row's, or infinity if a side is too small.
-    errors = np.empty((len(sums), 2))
+    # For each challenger: its gain on the bins so far, its highest net gain, and where that was.
+    lefts, peaks = np.empty(len(shifts)), np.empty(len(shifts))
+    places = np.zeros(len(shifts), dtype=np.int64)
     for feature in range(len(ordered)):
         first, last = starts[feature], starts[feature + 1] - 1
         if not ordered[feature]:
@@ -89,25 +89,28 @@ def scan(
             continue
 
         for missing_left in range(2 if sums[last, count] > 0 else 1):
-            size = missing_left * sums[last, count]
-            for b in range(first, last):
-                size += sums[b, count]
-                rest = n_rows - size
-                allowed = size >= min_rows and rest >= min_rows
-                errors[b, 0] = np.sqrt(size * (1 - tied * size)) if allowed else np.inf
-                errors[b, 1] = np.sqrt(rest * (1 - tied * rest)) if allowed else np.inf
+            size = 0.0
             for model in range(len(shifts)):
-                if model == best:
-                    continue
-                shift, price = shifts[model], z * spreads[model]
-                left = missing_left * (
-                    sums[last, best] - sums[last, model] + shift * sums[last, weight]
-                )
-                for b in range(first, last):
-                    left += sums[b, best] - sums[b, model] + shift * sums[b, weight]
-                    net_left = left - price * errors[b, 0]
-                    net_right = leads[model] - left - price * errors[b, 1]
-                    if net_left > top[0] or net_right > top[0]:
-                        net = max(net_left, net_right)
-                        top = (net, feature, model, b - first, missing_left == 1)
+                lefts[model] = peaks[model] = 0.0
+            # Bins outside and models inside, to read memory in order and let the loop vectorise.
+            for step in range(-missing_left, last - first):
+                row = sums[last if step < 0 else first + step]
+                size += row[count]
+                rest = n_rows - size
+                allowed = step >= 0 and size >= min_rows and rest >= min_rows
+                left_bar = z * np.sqrt(size * (1 - tied * size)) if allowed else np.inf
+                right_bar = z * np.sqrt(rest * (1 - tied * rest)) if allowed else np.inf
+                incumbent, mass = row[best], row[weight]
+                for model in range(len(shifts)):
+                    left = lefts[model] + incumbent - row[model] + shifts[model] * mass
+                    on_left = left - spreads[model] * left_bar
+                    on_right = leads[model] - left - spreads[model] * right_bar
+                    net = on_left if on_left > on_right else on_right
+                    higher = net > peaks[model]
+                    lefts[model] = left
+                    peaks[model] = net if higher else peaks[model]
+                    places[model] = step if higher else places[model]
+            for model in range(len(shifts)):
+                if peaks[model] > top[0] and model != best:
+                    top = (peaks[model], feature, model, places[model], missing_left == 1)
     return top

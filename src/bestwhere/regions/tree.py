@@ -14,6 +14,7 @@ from bestwhere.regions.features import Features
 from bestwhere.regions.folds import Split, validation_splits
 from bestwhere.regions.growth import Grower, Node
 from bestwhere.regions.maps import total_losses
+from bestwhere.regions.outcomes import take_rows
 from bestwhere.regions.rules import RuleMap
 
 # The price of a split, as a share of all that the unpruned tree saves.
@@ -25,6 +26,8 @@ _MANY_ROWS = 20_000
 _DECISIVE = 3.0
 # From here two folds are as steady as five, at a quarter of the work.
 _VERY_MANY_ROWS = 100_000
+# A tree of a few dozen leaves learns no more from more rows than this.
+_MOST_ROWS = 600_000
 # Tails are heavy if capping them removes this share. For squared normal errors it is under 0.08.
 _HEAVY_TAIL = 0.12
 
@@ -62,6 +65,13 @@ class TreeLearner:
         check_limit(
             "features × models", len(features.schema) * n_models, "Use fewer features or models."
         )
+        if n_rows > _MOST_ROWS:
+            rows = np.flatnonzero(rng.random(n_rows) < _MOST_ROWS / n_rows)
+            features, losses, design = (
+                features.take(rows),
+                take_rows(losses, rows),
+                design.take(rows),
+            )
         found = self._search(features, losses, losses, design, rng, n_jobs)
         if found is None and self.gate is not None and (tamed := _tamed(losses)) is not None:
             found = self._search(features, tamed, losses, design, rng, n_jobs)
@@ -77,6 +87,7 @@ class TreeLearner:
         n_jobs: int,
     ) -> RuleMap | None:
         """A tree grown and pruned on `guide`, if it passes the gate on the real `losses`."""
+        n_jobs = n_jobs if len(losses) >= _MANY_ROWS else 1
         grower = Grower(
             features,
             guide,
@@ -84,6 +95,7 @@ class TreeLearner:
             max_depth=self.max_depth,
             min_rows=self.min_rows,
             n_bins=int(np.clip(len(losses) // 32, 32, 128)),
+            n_jobs=n_jobs,
         )
         rows = np.arange(len(losses))
         tree = grower.grow(rows)
@@ -138,8 +150,7 @@ def _validate(
     choice, z = 0, 0.0
     for _ in range(3 if n_rows < _MANY_ROWS and design.period is None else 1):
         splits = validation_splits(n_rows, design, rng, 5 if n_rows < _VERY_MANY_ROWS else 2)
-        workers = n_jobs if n_rows >= _MANY_ROWS else 1
-        trials += run_each(run, splits, "Validating regions", n_jobs=workers, prefer="threads")
+        trials += run_each(run, splits, "Validating regions", n_jobs=n_jobs, prefer="threads")
         choice, z = _verdict(trials, grower, losses, design)
         if z > _DECISIVE:
             break
