@@ -110,4 +110,4 @@ class _CompileNotice:
     def _say(self) -> None:
         if not self._said:
             self._said = True
-            print("Compiling for this computer, which is usually needed only once.", file=sys.stderr)
+            print("Compiling for this computer, usually just this once.", file=sys.stderr)
