@@ -7,6 +7,7 @@ A message is one line: the cause, then the remedy. It writes an option as `name=
 import difflib
 import functools
 import inspect
+import unicodedata
 from collections.abc import Callable, Collection, Iterable
 from numbers import Integral, Real
 from typing import ParamSpec, TypeVar
@@ -36,6 +37,18 @@ def suggestion(name: object, known: Iterable[object]) -> str:
     folded = {str(candidate).casefold(): candidate for candidate in known}
     nearest = difflib.get_close_matches(str(name).casefold(), folded, n=1)
     return f"Did you mean {folded[nearest[0]]!r}?" if nearest else f"Choose from {listing(known)}."
+
+
+def lookalike_groups(labels: Iterable[str]) -> list[str]:
+    """A caution if two groups' labels differ only as slips of typing do."""
+    seen: dict[str, str] = {}
+    for label in labels:
+        first = seen.setdefault(unicodedata.normalize("NFKC", label).casefold().rstrip(". "), label)
+        if first != label:
+            return [
+                f"{first!r} and {label!r} are separate groups. If they are one, spell them alike."
+            ]
+    return []
 
 
 def check_choice(option: str, value: object, choices: Collection[str]) -> None:

@@ -235,4 +235,4 @@ def test_numbers_and_dates_held_as_text_are_read_as_such(comparison, world, tabl
     dated = table.with_columns(x=pl.from_epoch((pl.col("x") * 1e7).cast(int)).dt.to_string())
     assert "x is 1970-02-1" in bw.compare(dated, **world.options).regions[0].rule
     with pytest.raises(bw.InputError, match="'x' must hold numbers"):
-        bw.compare(as_text.with_columns(x=as_text["x"].scatter(5, "?")), **world.options)
+        bw.compare(as_text.with_columns(x=as_text["x"].clone().scatter(5, "?")), **world.options)

@@ -83,3 +83,9 @@ def test_equal_models_seldom_switch_by_group():
         bw.compare(World("none", 1.0).draw(1000, rng), **ASKED, by="city") for _ in range(60)
     ]
     assert np.mean([result.gain.estimate == 0 for result in results]) >= 0.9
+
+
+def test_groups_that_differ_only_in_spelling_are_pointed_out(table):
+    slipped = table.with_columns(city=table["city"].clone().scatter(0, "b."))
+    cautions = bw.compare(slipped, **ASKED, by="city").cautions
+    assert "'city is B' and 'city is b.' are separate groups" in " ".join(cautions)

@@ -13,7 +13,7 @@ import numpy as np
 from bestwhere.arrays import Ints, Name
 from bestwhere.distributions.selection_result import DistributionSet
 from bestwhere.distributions.splice_result import Splice
-from bestwhere.errors import InputError
+from bestwhere.errors import InputError, lookalike_groups
 from bestwhere.limits import check_limit
 from bestwhere.parallel import run_each
 from bestwhere.results import Result
@@ -105,7 +105,8 @@ class Grouped(Result):
     @property
     def cautions(self) -> tuple[str, ...]:
         """The failures, and the cautions that most groups share."""
-        total, cautions = len(self.entries) + len(self.failures), []
+        total = len(self.entries) + len(self.failures)
+        cautions = lookalike_groups(map(label_text, [*self.entries, *self.failures]))
         if self.failures:
             cautions.append(f"{len(self.failures):,} of {total:,} groups could not be analysed.")
         given: dict[str, dict[Label, str]] = {}
@@ -196,7 +197,9 @@ def analyse_groups(
     """
     check_limit("groups", len(labels), "Check that `by=` does not name an identifier.")
     columns = {role: np.asarray(column) for role, column in rows.items()}
-    if not len(codes) or any(len(column) != len(codes) for column in columns.values()):
+    if not len(codes):
+        raise InputError("The table has no rows. Give at least two values for each group.")
+    if any(len(column) != len(codes) for column in columns.values()):
         raise InputError("The groups and the columns must have one entry per row. Check the table.")
     if isinstance(options.get("rng"), np.random.Generator):
         # A generator's state would depend on which groups had used it before.

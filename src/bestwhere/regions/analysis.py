@@ -17,7 +17,7 @@ from bestwhere.arrays import Floats, Ints
 from bestwhere.confidence.result import ConfidenceSet
 from bestwhere.confidence.sets import set_from_sums
 from bestwhere.confidence.sums import LossSums, sum_losses
-from bestwhere.errors import TooFewRowsError, listing
+from bestwhere.errors import TooFewRowsError, listing, lookalike_groups
 from bestwhere.progress import track
 from bestwhere.regions.binning import FEWEST_ROWS_IN_CATEGORY
 from bestwhere.regions.blending import Blender, fit_blender
@@ -210,7 +210,8 @@ class Job(ABC):
             f"Groups of under {FEWEST_ROWS_TO_LEAD} rows use the best model overall unless another "
             f"clearly leads: {listing((region.rule for region in small), 3)}."
         )
-        return Analysis(self.overall, region_map, regions, gain, (caution,) if small else ())
+        cautions = (*lookalike_groups(region.rule for region in regions), *[caution] * bool(small))
+        return Analysis(self.overall, region_map, regions, gain, cautions)
 
     def _blended(self, analysis: Analysis) -> Analysis:
         """Measure a blend fitted without the held-out rows, then fit it to all of them."""
