@@ -31,7 +31,7 @@ def run_each(
 
 
 def run_threads(work: Callable[[T], R], items: Sequence[T], n_jobs: int) -> list[R]:
-    """`run_each` for brief work that shares memory, where joblib's polling would cost too much."""
+    """`run_each` for work that writes to shared memory, so no back end may send it elsewhere."""
     if n_jobs == 1 or len(items) < 2:
         return list(map(work, items))
 

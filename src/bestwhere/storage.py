@@ -1,10 +1,11 @@
 """Files written whole or not at all, and the versioned JSON that results are saved in."""
 
 import json
+import math
 import os
 import shutil
 import tempfile
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterator, Mapping
 from contextlib import contextmanager
 from numbers import Integral
 from pathlib import Path
@@ -55,6 +56,18 @@ def read_state(path: PathLike) -> tuple[str, State]:
             f"{FORMAT_VERSION}. Upgrade bestwhere to open it."
         )
     return kind, state
+
+
+def json_ready(value: Any) -> Any:
+    """Lists for arrays and tuples, and None for numbers that are not finite."""
+    if isinstance(value, Mapping):
+        return {name: json_ready(each) for name, each in value.items()}
+    # Told by `ndim`, so that this module loads without NumPy.
+    if isinstance(value, tuple | list) or getattr(value, "ndim", 0) > 0:
+        return [json_ready(each) for each in value]
+    if isinstance(value, float):
+        return float(value) if math.isfinite(value) else None
+    return value
 
 
 def plain_name(name: Hashable) -> str | int:

@@ -12,6 +12,7 @@ from bestwhere.arrays import Ints, Name, Seed
 from bestwhere.comparison.partitions import Partition, RegionTree
 from bestwhere.comparison.result import Comparison, Excerpt
 from bestwhere.comparison.router import Labeller, Router
+from bestwhere.confidence.sets import STATISTICS
 from bestwhere.errors import InputError, check_alpha, check_choice, check_seed
 from bestwhere.parallel import thread_count
 from bestwhere.regions.analysis import STRATEGIES, Analysis, Settings, analyse
@@ -34,7 +35,7 @@ def read_settings(
     resampling: str = "auto",
 ) -> Settings:
     check_choice("strategy", strategy, STRATEGIES)
-    check_choice("statistic", statistic, ("range", "max"))
+    check_choice("statistic", statistic, STATISTICS)
     check_choice("resampling", resampling, ("auto", "iid"))
     check_alpha(alpha)
     check_seed(rng)

@@ -1,6 +1,5 @@
 """The result of `compare`."""
 
-import math
 from dataclasses import asdict, dataclass
 from typing import Any
 
@@ -15,7 +14,7 @@ from bestwhere.regions.features import Features
 from bestwhere.regions.findings import Gain, Region
 from bestwhere.regions.maps import rows_by_region
 from bestwhere.results import Result
-from bestwhere.storage import PathLike, plain_name
+from bestwhere.storage import PathLike, json_ready, plain_name
 from bestwhere.tables.columns import as_labels, read_matrix
 from bestwhere.tables.frames import Table
 
@@ -132,10 +131,7 @@ class Comparison(Result):
                 }
                 for region in self.regions
             ],
-            "gain": {
-                key: None if isinstance(value, float) and not math.isfinite(value) else value
-                for key, value in gain.items()
-            },
+            "gain": json_ready(gain),
             "cautions": list(self.cautions),
         }
 

@@ -14,7 +14,7 @@ from bestwhere.distributions.search import Optimum
 from bestwhere.distributions.uncertainty import Uncertainty, delta_error
 from bestwhere.errors import InputError, check_alpha
 from bestwhere.results import Result
-from bestwhere.storage import PathLike, State, write_state
+from bestwhere.storage import PathLike, State, json_ready, write_state
 
 
 @dataclass(frozen=True, eq=False)
@@ -242,14 +242,3 @@ _SAVED: dict[str, Any] = {
     "params": _numbers,
     "open_low": bool,
 }
-
-
-def json_ready(value: Any) -> Any:
-    """Lists for arrays and tuples, and None for numbers that are not finite."""
-    if isinstance(value, Mapping):
-        return {name: json_ready(each) for name, each in value.items()}
-    if isinstance(value, tuple | list | np.ndarray):
-        return [json_ready(each) for each in value]
-    if isinstance(value, float):
-        return float(value) if np.isfinite(value) else None
-    return value

@@ -11,11 +11,11 @@ from bestwhere.confidence.vuong_result import VuongSet
 from bestwhere.distributions.distribution import Distribution
 from bestwhere.distributions.family import SetAside
 from bestwhere.distributions.goodness import Goodness
-from bestwhere.distributions.result import Fit, json_ready
+from bestwhere.distributions.result import Fit
 from bestwhere.distributions.sample import Sample
 from bestwhere.errors import InputError, suggestion
 from bestwhere.results import Result
-from bestwhere.storage import PathLike, State, write_state
+from bestwhere.storage import PathLike, State, json_ready, write_state
 
 # The quantiles that summaries and `to_dict` show.
 USUAL_LEVELS = (0.5, 0.9, 0.99, 0.999)

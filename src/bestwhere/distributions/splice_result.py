@@ -10,7 +10,6 @@ import numpy as np
 
 from bestwhere.distributions import splice_weights
 from bestwhere.distributions.distribution import Distribution
-from bestwhere.distributions.result import json_ready
 from bestwhere.distributions.sample import Sample
 from bestwhere.distributions.selection_result import (
     USUAL_LEVELS,
@@ -24,7 +23,7 @@ from bestwhere.distributions.splice_weights import Overlap
 from bestwhere.errors import InputError
 from bestwhere.limits import check_limit
 from bestwhere.results import Result
-from bestwhere.storage import PathLike, State, write_state
+from bestwhere.storage import PathLike, State, json_ready, write_state
 
 _MEMBERS_IN_A_DICT = 200
 

@@ -7,6 +7,7 @@ from bestwhere.distributions.result import Fit
 from bestwhere.distributions.sample import Power
 from bestwhere.distributions.search import CONVERGED, NO_MAXIMUM
 from bestwhere.report.summary import Grid, Summary, level, number
+from bestwhere.storage import json_ready
 
 _PROBABILITIES = (0.5, 0.9, 0.99, 0.999)
 
@@ -113,11 +114,14 @@ def _method(result: Fit) -> tuple[str, ...]:
     return " ".join(fitted), errors
 
 
+def region_option(region: tuple[float, float]) -> str:
+    return f"region={tuple(json_ready(region))}"
+
+
 def _call(result: Fit) -> str:
     options = []
     if region_words(result):
-        low, high = (end if math.isfinite(end) else None for end in result.region)
-        options.append(f"region=({low}, {high})")
+        options.append(region_option(result.region))
     if result.score != "conditional":
         options.append(f'score="{result.score}"')
     if result.bias is not None:

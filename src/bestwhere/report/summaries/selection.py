@@ -6,7 +6,7 @@ from dataclasses import replace
 from bestwhere.distributions.sample import Power
 from bestwhere.distributions.selection_result import USUAL_LEVELS, DistributionSet, Range
 from bestwhere.report.summaries import vuong_set
-from bestwhere.report.summaries.fit import region_words
+from bestwhere.report.summaries.fit import region_option, region_words
 from bestwhere.report.summary import Grid, Summary, number, pvalue, spoken
 
 RANGE_NOTE = (
@@ -141,7 +141,3 @@ def _call(result: DistributionSet) -> str:
         options.append(f"goodness_of_fit=True, n_resamples={result.n_resamples}")
     options.append(f"rule={result.rule!r}, alpha={result.alpha}")
     return f"bw.compare_distributions(x, {', '.join(options)})"
-
-
-def region_option(region: tuple[float, float]) -> str:
-    return f"region={tuple(end if math.isfinite(end) else None for end in region)}"

@@ -6,6 +6,7 @@ from bestwhere.distributions.selection_result import USUAL_LEVELS
 from bestwhere.distributions.splice_result import Member, Splice
 from bestwhere.distributions.splicing import piece_name
 from bestwhere.report.summaries import selection, vuong_set
+from bestwhere.report.summaries.fit import region_option
 from bestwhere.report.summary import Grid, Summary, level, number, spoken
 
 _MOST_MEMBERS = 8
@@ -91,7 +92,7 @@ def _call(result: Splice) -> str:
     options = [
         f"cuts={'auto' if result.n_choosing else list(result.cuts)!r}",
         f"families={[[*piece.fits, *piece.set_aside] for piece in result.pieces]}",
-        selection.region_option(result.region),
+        region_option(result.region),
         *(f"{name}={name}" for name in dict.fromkeys(features)),
         f"criterion={result.criterion!r}, rule={first.rule!r}, alpha={result.alpha}",
     ]
