@@ -1,4 +1,4 @@
-"""The error for bad input, and the checks that every public call shares.
+"""The error for bad input, and the checks of options that every public call shares.
 
 A message is one line: the cause, then the remedy. It writes an option as `name="value"` or
 `name=`, in backticks, which the command line respells as its own flag.
@@ -10,7 +10,7 @@ import inspect
 import unicodedata
 from collections.abc import Callable, Collection, Iterable
 from numbers import Integral, Real
-from typing import ParamSpec, TypeVar
+from typing import ParamSpec, TypeVar, cast
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -61,6 +61,14 @@ def check_alpha(alpha: float) -> None:
         raise InputError(
             f"`alpha=` must lie between 0 and 1, not {alpha!r}. For 95% confidence use 0.05."
         )
+
+
+def check_whole(option: str, value: object, least: int = 1, most: int | None = None) -> int:
+    is_whole = isinstance(value, Integral) and not isinstance(value, bool)
+    if is_whole and least <= (number := int(cast(Integral, value))) <= (most or number):
+        return number
+    span = f"of {least:,} or more" if most is None else f"from {least:,} to {most:,}"
+    raise InputError(f"`{option}=` must be a whole number {span}, not {value!r}.")
 
 
 def check_flag(option: str, value: object) -> None:

@@ -70,6 +70,11 @@ def json_ready(value: Any) -> Any:
     return value
 
 
+def exact_float(value: Any) -> Any:
+    """JSON has no NaN or infinity, so a saved one is text, which `float` reads back."""
+    return str(value) if isinstance(value, float) and not math.isfinite(value) else value
+
+
 def plain_name(name: Hashable) -> str | int:
     """A model's name as JSON can show it, as a key or a value."""
     return int(name) if isinstance(name, Integral) and not isinstance(name, bool) else str(name)
