@@ -77,10 +77,12 @@ def check_flag(option: str, value: object) -> None:
         raise InputError(f"`{option}=` must be True or False, not {value!r}.")
 
 
-def check_seed(rng: object) -> None:
+def check_seed(rng: object, option: str = "rng") -> None:
     is_seed = isinstance(rng, Integral) and int(rng) >= 0
     if not (is_seed or rng is None or hasattr(rng, "spawn")):
-        raise InputError(f"`rng=` cannot be {rng!r}. Give a seed such as 0, or a NumPy Generator.")
+        raise InputError(
+            f"`{option}=` cannot be {rng!r}. Give a seed such as 0, or a NumPy Generator."
+        )
 
 
 def suggests_options(function: Callable[P, R]) -> Callable[P, R]:

@@ -1,6 +1,6 @@
 """Stated limits, set above real use and checked before anything large is allocated."""
 
-from bestwhere.errors import InputError
+from bestwhere.errors import InputError, check_whole
 
 LIMITS = {
     "models": 20_000,
@@ -17,3 +17,14 @@ LIMITS = {
 def check_limit(what: str, count: int, remedy: str) -> None:
     if count > LIMITS[what]:
         raise InputError(f"{count:,} {what} is past the limit of {LIMITS[what]:,}. {remedy}")
+
+
+def check_resamples(n_resamples: object, alpha: float) -> int:
+    count = check_whole("n_resamples", n_resamples)
+    check_limit("resamples", count, "Lower `n_resamples=`.")
+    if alpha * (count + 1) < 1:
+        raise InputError(
+            f"{count:,} resamples cannot give a p-value as small as {alpha:g}. "
+            "Raise `n_resamples=` or `alpha=`."
+        )
+    return count

@@ -73,6 +73,7 @@ _FORMULAS: dict[str, LossFunction] = {
     "zero_one": _zero_one,
 }
 LOSS_NAMES = (*_FORMULAS, "pinball")
+PROBABILITY_LOSSES = ("log", "brier")
 # Spelling would suggest the wrong loss for these.
 _OTHER_NAMES = {
     "mse": "squared", "rmse": "squared", "mae": "absolute", "mape": "percentage",

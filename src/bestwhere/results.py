@@ -2,7 +2,7 @@
 
 from typing import Any, ClassVar
 
-from bestwhere.storage import PathLike
+from bestwhere.storage import PathLike, State, write_state
 
 
 class Result:
@@ -32,3 +32,15 @@ class Result:
         from bestwhere import report
 
         return report.as_html(self)
+
+
+class SavedResult(Result):
+    """A result that `bestwhere.load` can rebuild, by its class's `from_state`."""
+
+    def to_state(self) -> State:
+        """Everything but the rows, as JSON-ready data."""
+        raise NotImplementedError
+
+    def save(self, path: PathLike) -> None:
+        """Write the result, without its rows, as JSON that `bestwhere.load` reads."""
+        write_state(path, self.kind, self.to_state())
