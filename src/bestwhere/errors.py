@@ -10,7 +10,7 @@ import inspect
 import unicodedata
 from collections.abc import Callable, Collection, Iterable
 from numbers import Integral, Real
-from typing import ParamSpec, TypeVar, cast
+from typing import ParamSpec, TypeVar
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -64,9 +64,10 @@ def check_alpha(alpha: float) -> None:
 
 
 def check_whole(option: str, value: object, least: int = 1, most: int | None = None) -> int:
-    is_whole = isinstance(value, Integral) and not isinstance(value, bool)
-    if is_whole and least <= (number := int(cast(Integral, value))) <= (most or number):
-        return number
+    if isinstance(value, Integral) and not isinstance(value, bool):
+        number = int(value)
+        if least <= number and (most is None or number <= most):
+            return number
     span = f"of {least:,} or more" if most is None else f"from {least:,} to {most:,}"
     raise InputError(f"`{option}=` must be a whole number {span}, not {value!r}.")
 

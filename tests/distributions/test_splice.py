@@ -210,7 +210,7 @@ def test_a_huge_product_is_described_but_never_listed(x):
     assert len(found.members) > 10**8
     assert found.quantile(0.999).low < found.quantile(0.999).high
     assert len(found.members[10**8].families) == 16
-    assert len(found.to_dict()["members"]) == 200 and "more are in" in repr(found)
+    assert len(found.to_dict()["members"]) == 200 and "These are the first 8 of" in repr(found)
     for listing in (list, lambda members: members[:]):
         with pytest.raises(bw.InputError, match="mixture members is past the limit"):
             listing(found.members)

@@ -131,7 +131,7 @@ def test_degenerate_features_can_be_drawn(table, values):
         ("map", {"feature": "city"}, TypeError, "Did you mean 'features'"),
         ("map", {"features": "town city"}, bw.InputError, "Did you mean 'city'"),
         ("map", {"features": ["city", "day", "$size$"]}, bw.InputError, "one or two"),
-        ("gaps", {"most": 0}, bw.InputError, "from 1 up"),
+        ("gaps", {"most": 0}, bw.InputError, "of 1 or more"),
         ("gaps", {"region": 9}, bw.InputError, "from 0 to 1"),
     ],
 )

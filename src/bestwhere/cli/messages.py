@@ -18,6 +18,7 @@ _FLAGS = {
 
 def respell(message: str, quote: str = "") -> str:
     """`missing="drop"` becomes --missing drop, with `quote` on either side."""
+    message = message.replace("`to_dict()`", "`json=`")
     return _OPTION.sub(lambda option: quote + _as_flag(option) + quote, message)
 
 

@@ -13,7 +13,7 @@ from bestwhere.results import Result
 from bestwhere.storage import PathLike, replacing
 
 # An option, a flag or an attribute. A user's name is left alone: cautions put it in quotes.
-_CODE = re.compile(r"(?<!')`(--[a-z][^`]*|[a-z_]+(?:=[^`]*)?)`")
+_CODE = re.compile(r"(?<!')`(--[a-z][^`]*|[a-z_]+(?:=[^`]*|\(\))?)`")
 
 
 def write(result: Result, summary: Summary, path: PathLike) -> None:

@@ -7,6 +7,8 @@ from importlib import import_module
 
 from bestwhere.results import Result
 
+MOST_ROWS = 40
+
 
 @dataclass(frozen=True)
 class Grid:
@@ -51,6 +53,38 @@ def percent(share: float) -> str:
 
 def level(alpha: float) -> str:
     return f"{100 * (1 - alpha):.6g}%"
+
+
+def confidence(alpha: float) -> str:
+    return f"{level(alpha)} confidence"
+
+
+def level_in_each(alpha: float, part: str) -> str:
+    return f"The {level(alpha)} level holds in each {part}, not in all at once."
+
+
+def aic_gap(value: float) -> str:
+    return f"{value:,.1f}" if value < 1e12 else number(value)
+
+
+def span(low: float, high: float, digits: int = 4) -> str:
+    return f"{number(low, digits)} to {number(high, digits)}"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def not_shown(total: int, noun: str, which: str = "first") -> str:
+    """A note for a table of `total` rows that was cut to `MOST_ROWS`."""
+    if total <= MOST_ROWS:
+        return ""
+    return f"These are the {which} {MOST_ROWS} of {total:,} {noun}s; `to_dict()` has them all."
+
+
+def sentences(*parts: object) -> str:
+    """The parts that are not empty or false."""
+    return " ".join(str(part) for part in parts if part)
 
 
 def pvalue(value: float) -> str:

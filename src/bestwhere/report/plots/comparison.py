@@ -9,14 +9,19 @@ from matplotlib.axes import Axes
 from bestwhere.arrays import Name
 from bestwhere.comparison import profiles
 from bestwhere.comparison.result import Comparison
-from bestwhere.errors import InputError, listing, suggestion
+from bestwhere.errors import InputError, check_whole, listing, suggestion
 from bestwhere.regions.conditions import spoken_name
 from bestwhere.report.plots import features as along
 from bestwhere.report.plots import grid, style
 from bestwhere.report.plots.gaps import MOST_ROWS, loss_gaps
-from bestwhere.report.plots.style import BLUE, PALE, Drawing, Tour, sentences
-from bestwhere.report.summaries.comparison import measure
-from bestwhere.report.summary import level, number, percent, spoken
+from bestwhere.report.plots.style import BLUE, PALE, Drawing, Tour
+from bestwhere.report.summaries.comparison import (
+    STRATEGY_NAMES,
+    gain_interval,
+    measure,
+    regions_unused,
+)
+from bestwhere.report.summary import level_in_each, number, percent, sentences, spoken
 from bestwhere.report.text import labels, shortened, wrapped
 
 _MOST_LINES, _MOST_LANES, _MOST_PROFILES = 6, 20, 6
@@ -31,15 +36,13 @@ def gaps(
         return loss_gaps(
             result.overall, ax, measure(result), most, "Behind the best, over all rows"
         )
-    if region not in range(len(result.regions)):
-        raise InputError(f"`region=` must be from 0 to {len(result.regions) - 1}, not {region!r}.")
-    place = result.regions[region]
+    place = result.regions[check_whole("region", region, 0, len(result.regions) - 1)]
     title = f"Behind the best where {shortened(place.rule, 90)}"
     return loss_gaps(place.confidence_set, ax, measure(result), most, title)
 
 
 def regions(result: Comparison, ax: Axes, *, most: int = grid.MOST_ROWS) -> Drawing:
-    style.check_most(most)
+    check_whole("most", most)
     every = result.regions
     largest = sorted(np.argsort([-region.n for region in every], kind="stable")[:most])
     rows = [
@@ -47,9 +50,9 @@ def regions(result: Comparison, ax: Axes, *, most: int = grid.MOST_ROWS) -> Draw
         for r in (every[place] for place in largest)
     ]
     note = sentences(
-        f"The {level(result.overall.alpha)} level holds in each region, not in all at once.",
+        level_in_each(result.overall.alpha, "region"),
         len(rows) < len(every) and f"These are the {len(rows)} largest of {len(every):,} regions.",
-        _unused(result),
+        regions_unused(result),
     )
     chosen = "Use" if result.strategy == "map" else "Region's model"
     return grid.draw_grid(ax, rows, result.overall.names, "Which could be best where", chosen, note)
@@ -83,7 +86,7 @@ def region_map(result: Comparison, ax: Axes, *, features: Any = None) -> Drawing
     uneven = any(scale.feature.is_ordered for scale in chart.scales)
     return Drawing(
         f"Which model to use, by {spoken([shortened(name) for name in names])}",
-        sentences(*note, uneven and _UNEVEN, _sampled(result), _unused(result)),
+        sentences(*note, uneven and _UNEVEN, _sampled(result), regions_unused(result)),
         f"Map of where {spoken([name for name, _ in cast])} are used, over {spoken(names)}.",
         key,
         height,
@@ -138,8 +141,7 @@ def profile(
 
 def gain(result: Comparison, ax: Axes) -> Drawing:
     found = result.gain
-    strategy = {"map": "Each region's model", "pick": "Pick row by row", "blend": "Blend"}
-    bars = {strategy[result.strategy]: found.loss}
+    bars = {STRATEGY_NAMES[result.strategy]: found.loss}
     baseline = labels(result.models, 22)[result.models.index(found.baseline)]
     bars[f"{baseline} everywhere"] = found.single_loss
     if found.average_loss is not None:
@@ -153,8 +155,7 @@ def gain(result: Comparison, ax: Axes) -> Drawing:
     style.number_axis(ax.xaxis, f"Mean {measure(result)}")
     note = (
         f"{'Higher' if result.overall.higher_is_better else 'Lower'} is better. On {found.n:,} "
-        f"rows the gain is {percent(found.estimate)} ({level(result.overall.alpha)} interval "
-        f"{percent(found.low)} to {percent(found.high)})."
+        f"rows the gain is {percent(found.estimate)} ({gain_interval(result)})."
     )
     alt = f"Bar chart of {spoken([f'{name}: {number(value)}' for name, value in bars.items()])}."
     return Drawing("What it gains on unseen rows", note, alt, height=0.2 + 0.5 * len(bars))
@@ -256,9 +257,3 @@ def _sampled(result: Comparison) -> str:
     if len(result.excerpt.region) >= total:
         return ""
     return f"Drawn from {len(result.excerpt.region):,} of the {total:,} rows, taken at random."
-
-
-def _unused(result: Comparison) -> str:
-    if result.strategy == "map":
-        return ""
-    return f"The regions describe the models; {result.strategy} does not use them."

@@ -16,8 +16,8 @@ from bestwhere.distributions.observed import Observed, observe
 from bestwhere.distributions.sample import Sample
 from bestwhere.errors import InputError
 from bestwhere.report.plots import style
-from bestwhere.report.plots.style import BLUE, GREY, PALE, Drawing, Key, Look, sentences
-from bestwhere.report.summary import number, percent, spoken
+from bestwhere.report.plots.style import BLUE, GREY, PALE, Drawing, Key, Look
+from bestwhere.report.summary import number, percent, sentences, span, spoken
 from bestwhere.report.text import labels
 
 MOST_CURVES = 5
@@ -219,7 +219,7 @@ def _drawing(
     ]
     key = [*key, *((line, name) for line in lines[:1])]
     alt = f"{title} of {spoken(list(subject.laws))}"
-    alt += f", for values from {number(subject.span[0])} to {number(subject.span[1])}."
+    alt += f", for values from {span(*subject.span)}."
     note = sentences(reading, subject.note, _about_rows(sample, levels))
     return Drawing(title, note, alt, key, height=2.7)
 

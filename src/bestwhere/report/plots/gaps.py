@@ -8,9 +8,10 @@ from matplotlib.axes import Axes
 from bestwhere.arrays import Floats, Name
 from bestwhere.confidence.result import ConfidenceSet
 from bestwhere.confidence.vuong_result import VuongSet
+from bestwhere.errors import check_whole
 from bestwhere.report.plots import style
-from bestwhere.report.plots.style import BLUE, GREY, Drawing, Key, Look, sentences
-from bestwhere.report.summary import level, number, spoken
+from bestwhere.report.plots.style import BLUE, GREY, Drawing, Key, Look
+from bestwhere.report.summary import level, number, sentences, spoken
 from bestwhere.report.text import labels
 
 MOST_ROWS = 30
@@ -19,7 +20,7 @@ _REACH = 12
 
 
 def loss_gaps(found: ConfidenceSet, ax: Axes, measure: str, most: int, title: str) -> Drawing:
-    style.check_most(most)
+    check_whole("most", most)
     names = found.names[:most]
     key, left_out = _draw(found, ax, names, found.gaps, least_reach=0)
     style.number_axis(ax.xaxis, f"Gap in mean {measure}")
@@ -33,10 +34,10 @@ def loss_gaps(found: ConfidenceSet, ax: Axes, measure: str, most: int, title: st
 
 
 def aic_gaps(found: VuongSet, ax: Axes, most: int, title: str) -> Drawing:
-    style.check_most(most)
+    check_whole("most", most)
     names = found.names[:most]
     key, left_out = _draw(found, ax, names, found.aic_gaps, least_reach=10)
-    style.number_axis(ax.xaxis, "AIC above the best")
+    style.number_axis(ax.xaxis, "AIC gap to the best")
     note = sentences(
         "Further right is worse. A large gap that rests on a few rows may rule nothing out.",
         left_out,

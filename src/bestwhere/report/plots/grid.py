@@ -10,12 +10,13 @@ from matplotlib.colors import ListedColormap
 
 from bestwhere.arrays import Name
 from bestwhere.report.plots import style
-from bestwhere.report.plots.style import BLUE, FAINT, GREY, Drawing, Key, sentences
-from bestwhere.report.summary import spoken
+from bestwhere.report.plots.style import BLUE, FAINT, GREY, Drawing, Key
+from bestwhere.report.summary import counted, sentences, spoken
 from bestwhere.report.text import labels, wrapped
 
 MOST_ROWS, MOST_COLUMNS = 20, 30
 _COLUMNS_ON_A_PHONE = 12
+_NO_BREAK = "\u00a0"
 
 
 @dataclass(frozen=True)
@@ -97,6 +98,6 @@ def draw_families(ax: Axes, rows: Sequence[Row], title: str, note: str) -> Drawi
 def _row_labels(rows: Sequence[Row]) -> list[str]:
     rules = labels((row.label for row in rows), 84)
     return [
-        wrapped(f"{rule} ({row.n:,}\u00a0row{'' if row.n == 1 else 's'})", 32)
+        wrapped(f"{rule} ({counted(row.n, 'row').replace(' ', _NO_BREAK)})", 32)
         for rule, row in zip(rules, rows, strict=True)
     ]

@@ -6,38 +6,36 @@ from itertools import islice
 import numpy as np
 from matplotlib.axes import Axes
 
-from bestwhere.distributions.groups import Grouped
+from bestwhere.distributions.groups import Grouped, label_text
 from bestwhere.distributions.selection_result import DistributionSet
-from bestwhere.errors import InputError
+from bestwhere.errors import check_whole
 from bestwhere.report.plots import grid, style
-from bestwhere.report.plots.style import BLUE, PALE, Drawing, Key, Tour, sentences
-from bestwhere.report.summary import spoken
+from bestwhere.report.plots.style import BLUE, PALE, Drawing, Key, Tour
+from bestwhere.report.summary import level_in_each, sentences, spoken
 from bestwhere.report.text import labels
 
 _MOST_BARS = 20
 
 
 def groups(result: Grouped, ax: Axes, *, most: int = grid.MOST_ROWS) -> Drawing:
-    style.check_most(most)
-    _check_any(result)
+    check_whole("most", most)
     rows = []
     shown = dict(islice(result.results.items(), most))
     for label, found in shown.items():
-        name = ", ".join("(missing)" if value is None else str(value) for value in label)
+        name = label_text(label)
         pieces = [found] if isinstance(found, DistributionSet) else found.pieces
         for count, piece in enumerate(pieces, 1):
             title = f"{name}: piece {count}" if len(pieces) > 1 else name
             rows.append(grid.Row(title, piece.n, piece.best, piece.included, piece.excluded))
     total = len(result.entries)
     note = sentences(
-        "The confidence level holds in each group, not in all at once.",
+        level_in_each(found.alpha, "group"),
         len(shown) < total and f"These are the first {len(shown)} of {total:,} groups.",
     )
     return grid.draw_families(ax, rows, f"Which families fit, by {spoken(result.by)}", note)
 
 
 def tally(result: Grouped, ax: Axes) -> Drawing:
-    _check_any(result)
     best = Counter(entry.best for entry in result.entries.values())
     kept = Counter(name for entry in result.entries.values() for name in entry.included)
     every = sorted(best | kept, key=lambda name: (-best[name], -kept[name]))
@@ -64,12 +62,5 @@ VIEWS = {"groups": groups, "tally": tally}
 
 
 def tour(result: Grouped) -> Tour:
-    if not result.entries:
-        return []
     many = len(result.entries) > grid.MOST_ROWS
     return [("tally", {}), ("groups", {})] if many else [("groups", {}), ("tally", {})]
-
-
-def _check_any(result: Grouped) -> None:
-    if not result.entries:
-        raise InputError("No group could be analysed, so there is nothing to plot. See `failures`.")

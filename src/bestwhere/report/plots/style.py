@@ -3,7 +3,6 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache, wraps
-from numbers import Integral
 from typing import Any, TypeAlias
 
 import matplotlib as mpl
@@ -15,8 +14,6 @@ from matplotlib.colors import to_hex, to_rgb
 from matplotlib.font_manager import fontManager
 from matplotlib.lines import Line2D
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullFormatter
-
-from bestwhere.errors import InputError
 
 Key: TypeAlias = list[tuple[Artist, str]]
 # Keyword arguments for Matplotlib.
@@ -110,16 +107,6 @@ def number_axis(axis: Axis, title: str, log: bool = False, whole: bool = False) 
 def adapted(view: Callable[..., Drawing], convert: Callable[[Any], Any]) -> Callable[..., Drawing]:
     """The view, with its options, applied to `convert(result)`."""
     return wraps(view)(lambda result, ax, **options: view(convert(result), ax, **options))
-
-
-def check_most(most: object) -> None:
-    if not isinstance(most, Integral) or int(most) < 1:
-        raise InputError(f"`most=` must be a whole number from 1 up, not {most!r}.")
-
-
-def sentences(*parts: object) -> str:
-    """The parts that are not empty or false."""
-    return " ".join(str(part) for part in parts if part)
 
 
 def _log_tick(value: float, _: object) -> str:

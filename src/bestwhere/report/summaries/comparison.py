@@ -6,9 +6,21 @@ from bestwhere.comparison.result import Comparison
 from bestwhere.regions.findings import Region
 from bestwhere.regions.groups import GroupMap
 from bestwhere.report.summaries import confidence_set
-from bestwhere.report.summary import Grid, Summary, level, number, percent, spoken
+from bestwhere.report.summary import (
+    MOST_ROWS,
+    Grid,
+    Summary,
+    confidence,
+    level,
+    level_in_each,
+    not_shown,
+    number,
+    percent,
+    sentences,
+    spoken,
+)
 
-_MOST_REGIONS = 40
+STRATEGY_NAMES = {"map": "Each region's model", "pick": "Pick row by row", "blend": "Blend"}
 _MOST_RULES_IN_ANSWER = 3
 _LOSS_WORDS = {
     "squared": "squared error",
@@ -47,6 +59,19 @@ def measure(result: Comparison) -> str:
     return _LOSS_WORDS.get(result.loss, result.loss)
 
 
+def gain_interval(result: Comparison) -> str:
+    gain = result.gain
+    if not math.isfinite(gain.low):
+        return "too few independent rows for an interval"
+    return f"{level(result.overall.alpha)} interval {percent(gain.low)} to {percent(gain.high)}"
+
+
+def regions_unused(result: Comparison) -> str:
+    if result.strategy == "map":
+        return ""
+    return f"The regions describe the models; {result.strategy} does not use them."
+
+
 def _switches(result: Comparison) -> bool:
     best = result.overall.best
     return result.strategy != "map" or any(region.model != best for region in result.regions)
@@ -66,9 +91,7 @@ def _answer(result: Comparison) -> str:
     }
     gain, best = result.gain, result.overall.best
     verb = "raises" if result.overall.higher_is_better else "cuts"
-    interval = f"{level(result.overall.alpha)} interval {percent(gain.low)} to {percent(gain.high)}"
-    if not math.isfinite(gain.low):
-        interval = "too few independent rows for an interval"
+    interval = gain_interval(result)
     if gain.low > 0:
         return (
             f"{advice[result.strategy]} On unseen rows that {verb} the {measure(result)} by "
@@ -90,7 +113,7 @@ def _one_model(result: Comparison) -> str:
     overall = result.overall
     if len(overall.names) == 1:
         return confidence_set.answer(overall)
-    sure, others = f"{level(overall.alpha)} confidence", overall.included[1:]
+    sure, others = confidence(overall.alpha), overall.included[1:]
     standing = f"It is the best of the {len(overall.names):,} models, with {sure}"
     if others:
         standing = f"It leads, though {spoken(others)} could be as good ({sure})"
@@ -114,14 +137,14 @@ def _map_advice(result: Comparison) -> str:
 
 def _regions(result: Comparison) -> Grid:
     regions = list(result.regions)
-    notes = [f"The {level(result.overall.alpha)} level holds in each region, not in all at once."]
-    if not _is_given(result):
-        notes.append("The rows checked had no part in choosing the regions.")
-    if result.strategy != "map":
-        notes.append(f"The regions describe the models; {result.strategy} does not use them.")
-    if len(regions) > _MOST_REGIONS:
-        notes.append(f"These are the largest of {len(regions):,}; --json or to_dict() has all.")
-        regions = sorted(regions, key=lambda region: -region.n)[:_MOST_REGIONS]
+    note = sentences(
+        level_in_each(result.overall.alpha, "region"),
+        not _is_given(result) and "The rows checked had no part in choosing the regions.",
+        regions_unused(result),
+        not_shown(len(regions), "region", "largest"),
+    )
+    if len(regions) > MOST_ROWS:
+        regions = sorted(regions, key=lambda region: -region.n)[:MOST_ROWS]
 
     def cells(region: Region) -> tuple[str, ...]:
         found = region.confidence_set
@@ -130,16 +153,13 @@ def _regions(result: Comparison) -> Grid:
         return (region.rule, str(region.model), tied, f"{region.n:,}", *checked)
 
     header = ("Where", "Use", "Could be best", "Rows", *([] if _is_given(result) else ["Checked"]))
-    return Grid(
-        "Regions", header, tuple(map(cells, regions)), "lllrr"[: len(header)], " ".join(notes)
-    )
+    return Grid("Regions", header, tuple(map(cells, regions)), "lllrr"[: len(header)], note)
 
 
 def _gain(result: Comparison) -> Grid:
     gain = result.gain
-    names = {"map": "Each region's model", "pick": "Pick row by row", "blend": "Blend"}
     options = [
-        *([(names[result.strategy], gain.loss)] if _switches(result) else []),
+        *([(STRATEGY_NAMES[result.strategy], gain.loss)] if _switches(result) else []),
         (f"Best single model ({gain.baseline})", gain.single_loss),
         *([] if gain.average_loss is None else [("Average of all models", gain.average_loss)]),
     ]

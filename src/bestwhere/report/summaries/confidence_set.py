@@ -2,9 +2,21 @@
 
 from bestwhere.arrays import Name
 from bestwhere.confidence.result import ConfidenceSet
-from bestwhere.report.summary import Grid, Summary, level, number, pvalue, spoken
+from bestwhere.report.summary import (
+    MOST_ROWS,
+    Grid,
+    Summary,
+    confidence,
+    counted,
+    level,
+    not_shown,
+    number,
+    pvalue,
+    sentences,
+    span,
+    spoken,
+)
 
-_MOST_ROWS = 40
 # Means this close, relatively, differ by the order in which they were added up.
 _ROUNDING = 4e-15
 
@@ -23,7 +35,7 @@ def summarise(result: ConfidenceSet) -> Summary:
 def answer(result: ConfidenceSet) -> str:
     """The verdict in a sentence or two."""
     best, included, excluded = result.best, result.included, result.excluded
-    sure = f"{level(result.alpha)} confidence"
+    sure = confidence(result.alpha)
     lead = "highest mean score" if result.higher_is_better else "lowest mean loss"
     if len(result.names) == 1:
         return f"{best} is the only model, so there is nothing to compare it with."
@@ -50,13 +62,13 @@ def answer(result: ConfidenceSet) -> str:
 
 def grid(result: ConfidenceSet, title: str = "") -> Grid:
     """One row per model, best first."""
-    shown, gaps, included = result.names[:_MOST_ROWS], _gaps(result), set(result.included)
+    shown, gaps, included = result.names[:MOST_ROWS], _gaps(result), set(result.included)
     limits = [f"{level(result.alpha)} interval"] if result.gap_low else []
 
     def cells(name: object) -> tuple[str, ...]:
         gap = [number(gaps[name], 3)]
         if limits:
-            gap.append(f"{number(result.gap_low[name], 3)} to {number(result.gap_high[name], 3)}")
+            gap.append(span(result.gap_low[name], result.gap_high[name], 3))
         return (
             str(name),
             "yes" if name in included else "no",
@@ -65,21 +77,21 @@ def grid(result: ConfidenceSet, title: str = "") -> Grid:
             pvalue(result.pvalues[name]),
         )
 
-    notes = ["The intervals for the gaps hold for all models at once."] if limits else []
-    if limits and any(result.gap_low[name] <= 0 for name in shown if name not in included):
-        notes.append(
-            "A model can be ruled out although its interval holds 0: it lost to another model, "
-            "or once the worst had been set aside."
-        )
-    if hidden := len(result.names) - len(shown):
-        notes.append(f"{hidden:,} more models are not shown; to_dict() has them all.")
+    note = sentences(
+        limits and "The intervals for the gaps hold for all models at once.",
+        limits
+        and any(result.gap_low[name] <= 0 for name in shown if name not in included)
+        and "A model can be ruled out although its interval holds 0: it lost to another model, "
+        "or once the worst had been set aside.",
+        not_shown(len(result.names), "model"),
+    )
     mean = "Mean score" if result.higher_is_better else "Mean loss"
     return Grid(
-        title=title or f"Models on {result.n:,} row{'' if result.n == 1 else 's'}",
+        title=title or f"Models on {counted(result.n, 'row')}",
         header=("Model", "Could be best", mean, "Gap to best", *limits, "p-value"),
         rows=tuple(map(cells, shown)),
         align="llrr" + "r" * len(limits) + "r",
-        note=" ".join(notes),
+        note=note,
     )
 
 

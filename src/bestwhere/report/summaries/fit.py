@@ -1,15 +1,17 @@
 """One fitted family, in words."""
 
 import math
+from typing import Any
 
+from bestwhere.calls import Variable, call_text
 from bestwhere.distributions.family import SetAside
+from bestwhere.distributions.fitting import fit
 from bestwhere.distributions.result import Fit
 from bestwhere.distributions.sample import Power
 from bestwhere.distributions.search import CONVERGED, NO_MAXIMUM
+from bestwhere.distributions.selection_result import USUAL_LEVELS
 from bestwhere.report.summary import Grid, Summary, level, number
 from bestwhere.storage import json_ready
-
-_PROBABILITIES = (0.5, 0.9, 0.99, 0.999)
 
 
 def summarise(result: Fit) -> Summary:
@@ -29,7 +31,7 @@ def summarise(result: Fit) -> Summary:
     )
     answer, grids = _opening(result), [parameters]
     try:
-        found = result.quantile(_PROBABILITIES)
+        found = result.quantile(USUAL_LEVELS)
     except SetAside:
         # A user's family without a distribution function has no quantiles.
         pass
@@ -38,15 +40,13 @@ def summarise(result: Fit) -> Summary:
             tuple(map(number, row))
             for row in zip(found.estimate, found.low, found.high, strict=True)
         ]
-        whose = "the population's values" if result.bias is not None else "values"
-        if result.score == "conditional" and region_words(result):
-            whose += region_words(result)
-        estimate, low, high = cells[_PROBABILITIES.index(0.99)]
+        whose = population(result)
+        estimate, low, high = cells[USUAL_LEVELS.index(0.99)]
         answer += (
             f" If that family is right, 99% of {whose} are at most {estimate} "
             f"({level(result.alpha)} interval {low} to {high})."
         )
-        rows = tuple((f"{100 * q:g}%", *row) for q, row in zip(_PROBABILITIES, cells, strict=True))
+        rows = tuple((f"{100 * q:g}%", *row) for q, row in zip(USUAL_LEVELS, cells, strict=True))
         note = "The intervals assume this family. `compare_distributions` tests it against others."
         header = ("Quantile", "Estimate", "Low", "High")
         grids.append(Grid(f"Quantiles of {whose}", header, rows, "lrrr", note))
@@ -71,6 +71,12 @@ def region_words(result: Fit) -> str:
         if math.isinf(high)
         else f"{start} to {number(high)}"
     )
+
+
+def population(result: Fit) -> str:
+    """What the quantiles are quantiles of."""
+    whose = "values" if result.bias is None else "the population's values"
+    return whose + region_words(result) if result.score == "conditional" else whose
 
 
 def _opening(result: Fit) -> str:
@@ -114,25 +120,20 @@ def _method(result: Fit) -> tuple[str, ...]:
     return " ".join(fitted), errors
 
 
-def region_option(region: tuple[float, float]) -> str:
-    return f"region={tuple(json_ready(region))}"
+def sample_options(result: Fit) -> dict[str, Any]:
+    """The arguments that described the sample, as `call_text` takes them."""
+    options: dict[str, Any] = {name: Variable(name) for name in result.features}
+    if region_words(result):
+        options["region"] = tuple(json_ready(result.region))
+    if result.bias is not None:
+        power = result.bias.k if isinstance(result.bias, Power) else Variable("bias")
+        options["bias"] = "length" if power == 1 else power
+    return options | {"score": result.score}
 
 
 def _call(result: Fit) -> str:
-    options = []
-    if region_words(result):
-        options.append(region_option(result.region))
-    if result.score != "conditional":
-        options.append(f'score="{result.score}"')
-    if result.bias is not None:
-        power = result.bias.k if isinstance(result.bias, Power) else "bias"
-        options.append('bias="length"' if power == 1 else f"bias={power}")
-    options += [f"{name}={name}" for name in result.features]
     fixed: dict[str, float | None] = {name: result.params[name] for name in result.fixed}
     if "loc" in result.params and "loc" not in fixed and result.untruncated.family.support[0] == 0:
         fixed["loc"] = None
-    if fixed:
-        options.append(f"fixed={fixed}")
-    if result.alpha != 0.05:
-        options.append(f"alpha={result.alpha}")
-    return f"bw.fit({', '.join(['x', repr(result.family), *options])})"
+    options = {"family": result.family, "fixed": fixed or None, "alpha": result.alpha}
+    return call_text(fit, sample_options(result) | options)

@@ -5,33 +5,43 @@ from itertools import islice
 
 from bestwhere.distributions.groups import Entry, Grouped, label_text
 from bestwhere.distributions.selection_result import USUAL_LEVELS, DistributionSet
-from bestwhere.report.summaries.selection import RANGE_NOTE, population
-from bestwhere.report.summary import Grid, Summary, level, number, spoken
+from bestwhere.report.summaries.fit import population
+from bestwhere.report.summaries.selection import RANGE_NOTE
+from bestwhere.report.summary import (
+    MOST_ROWS,
+    Grid,
+    Summary,
+    counted,
+    level_in_each,
+    not_shown,
+    number,
+    sentences,
+    span,
+    spoken,
+)
 from bestwhere.report.summary import summarise as summarise_one
-
-_MOST_ROWS = 50
 
 
 def summarise(result: Grouped) -> Summary:
     entries, by = list(result.entries.values()), ", ".join(result.by)
-    shown = islice(result.entries.items(), _MOST_ROWS)
+    shown = islice(result.entries.items(), MOST_ROWS)
     rows = [(label_text(label), *_cells(entry)) for label, entry in shown]
     one = entries[0].result
-    note = f"Each set holds at {level(one.alpha)} for its own group, not for all at once."
-    if isinstance(one, DistributionSet) and population(one) != "values":
-        note += f" Quantiles are of {population(one)}."
+    note = level_in_each(one.alpha, "group")
+    if isinstance(one, DistributionSet) and (whose := population(one.fits[one.best])) != "values":
+        note += f" Quantiles are of {whose}."
     grids = [
         Grid(
             "Groups",
             (by, "Rows", "Best", "In the set", "99% quantile", "Range in the set"),
             tuple(rows),
             "lrlrrr",
-            f"{note} {RANGE_NOTE}{_hidden(len(entries))}",
+            sentences(note, RANGE_NOTE, not_shown(len(entries), "group")),
         )
     ]
     if result.failures:
-        failed = [(label_text(k), why) for k, why in islice(result.failures.items(), _MOST_ROWS)]
-        note = f"Rows of data are counted from 0.{_hidden(len(result.failures))}"
+        failed = [(label_text(k), why) for k, why in islice(result.failures.items(), MOST_ROWS)]
+        note = not_shown(len(result.failures), "group")
         grids.append(Grid("Groups not analysed", (by, "Reason"), tuple(failed), "ll", note))
     first = summarise_one(one)
     return Summary(
@@ -53,7 +63,7 @@ def _answer(entries: list[Entry], failed: int) -> str:
             f"rankings.{unanalysed}"
         )
     best, wins = Counter(entry.best for entry in entries).most_common(1)[0]
-    answer = f"{best} fits best in {wins:,} of {total:,} group{'s' * (total > 1)}."
+    answer = f"{best} fits best in {wins:,} of {counted(total, 'group')}."
     if wins == 1 < total:
         answer = f"Each of the {total:,} groups has a different best model."
     kept = Counter(name for entry in entries for name in entry.included)
@@ -75,11 +85,5 @@ def _cells(entry: Entry) -> tuple[str, ...]:
         size, found = result.n_members, result.quantile(USUAL_LEVELS)
     at, quantile = USUAL_LEVELS.index(0.99), ("–", "–")
     if found is not None:
-        low, high = number(found.low[at]), number(found.high[at])
-        quantile = (number(found.estimate[at]), f"{low} to {high}")
+        quantile = (number(found.estimate[at]), span(found.low[at], found.high[at]))
     return f"{result.n:,}", entry.best + " (poor)" * entry.poor, f"{size:,}", *quantile
-
-
-def _hidden(count: int) -> str:
-    hidden = count - _MOST_ROWS
-    return f" {hidden:,} more are not shown; the JSON output has them all." if hidden > 0 else ""

@@ -3,11 +3,12 @@
 import math
 from dataclasses import replace
 
-from bestwhere.distributions.sample import Power
+from bestwhere.calls import call_text
+from bestwhere.distributions.selection import compare_distributions
 from bestwhere.distributions.selection_result import USUAL_LEVELS, DistributionSet, Range
 from bestwhere.report.summaries import vuong_set
-from bestwhere.report.summaries.fit import region_option, region_words
-from bestwhere.report.summary import Grid, Summary, number, pvalue, spoken
+from bestwhere.report.summaries.fit import population, region_words, sample_options
+from bestwhere.report.summary import Grid, Summary, aic_gap, number, pvalue, spoken
 
 RANGE_NOTE = (
     "The range shows how much the choice of model matters. It leaves out the error in each "
@@ -16,7 +17,8 @@ RANGE_NOTE = (
 
 
 def summarise(result: DistributionSet) -> Summary:
-    fit, whose = result.fits[result.best], population(result)
+    fit = result.fits[result.best]
+    whose = population(fit)
     if result.all_poor:
         answer = (
             f"None of these families describes the data well. {result.best} ranks first, but do "
@@ -41,13 +43,6 @@ def summarise(result: DistributionSet) -> Summary:
         method=(vuong_set.method(result.rule, result.alpha), goodness_method(result), RANGE_NOTE),
         call=_call(result),
     )
-
-
-def population(result: DistributionSet) -> str:
-    """What the quantiles are quantiles of."""
-    fit = result.fits[result.best]
-    whose = "values" if fit.bias is None else "the population's values"
-    return whose + region_words(fit) if fit.score == "conditional" else whose
 
 
 def quantile_sentence(found: Range, whose: str) -> str:
@@ -93,7 +88,7 @@ def families_grid(result: DistributionSet, title: str = "") -> Grid:
         return (
             name,
             "yes" if name in included else "no",
-            f"{gaps[name]:,.1f}" if gaps[name] < 1e12 else number(gaps[name]),
+            aic_gap(gaps[name]),
             pvalue(result.pvalues[name]),
             ("–" if math.isnan(good.distance) else f"{good.distance:.3f}") + " poor" * good.poor,
             *tested,
@@ -126,18 +121,12 @@ def goodness_method(result: DistributionSet) -> str:
 
 
 def _call(result: DistributionSet) -> str:
-    fit = result.fits[result.best]
-    options = [repr([*result.fits, *result.set_aside])]
-    if region_words(fit):
-        options.append(region_option(fit.region))
-    if fit.score != "conditional":
-        options.append(f"score={fit.score!r}")
-    if fit.bias is not None:
-        options.append(f"bias={fit.bias.k if isinstance(fit.bias, Power) else 'bias'}")
-    options += [f"{name}={name}" for name in fit.features]
-    if result.fixed:
-        options.append(f"fixed={dict(result.fixed)}")
+    options = sample_options(result.fits[result.best]) | {
+        "families": [*result.fits, *result.set_aside],
+        "fixed": dict(result.fixed) or None,
+        "rule": result.rule,
+        "alpha": result.alpha,
+    }
     if result.bootstrap:
-        options.append(f"goodness_of_fit=True, n_resamples={result.n_resamples}")
-    options.append(f"rule={result.rule!r}, alpha={result.alpha}")
-    return f"bw.compare_distributions(x, {', '.join(options)})"
+        options |= {"goodness_of_fit": True, "n_resamples": result.n_resamples}
+    return call_text(compare_distributions, options)

@@ -2,12 +2,13 @@
 
 from itertools import pairwise
 
+from bestwhere.calls import Variable, call_text
 from bestwhere.distributions.selection_result import USUAL_LEVELS
 from bestwhere.distributions.splice_result import Member, Splice
-from bestwhere.distributions.splicing import piece_name
+from bestwhere.distributions.splicing import piece_name, splice
 from bestwhere.report.summaries import selection, vuong_set
-from bestwhere.report.summaries.fit import region_option
-from bestwhere.report.summary import Grid, Summary, level, number, spoken
+from bestwhere.report.summary import Grid, Summary, confidence, counted, level, number, spoken
+from bestwhere.storage import json_ready
 
 _MOST_MEMBERS = 8
 _WEIGHTS = {
@@ -19,13 +20,13 @@ _WEIGHTS = {
 
 def summarise(result: Splice) -> Summary:
     found, count = result.quantile(USUAL_LEVELS), result.n_members
-    sure, best = f"{level(result.alpha)} confidence", described(result.best)
+    sure, best = confidence(result.alpha), described(result.best)
     if any(piece.all_poor for piece in result.pieces):
         answer = f"No splice of these families describes the data well. The best is {best}."
     else:
         answer = f"The best splice is {best}"
         if count > 1:
-            answer += f"; {count - 1:,} other{'s' * (count > 2)} cannot be ruled out at {sure}"
+            answer += f"; {counted(count - 1, 'other')} cannot be ruled out at {sure}"
         elif any(len(piece.fits) > 1 for piece in result.pieces):
             answer += f", with {sure}"
         answer += f". {selection.quantile_sentence(found, 'values')}"
@@ -35,10 +36,8 @@ def summarise(result: Splice) -> Summary:
         selection.families_grid(piece, f"The {piece.n:,} values {piece_name(*piece.region)}")
         for piece in result.pieces
     ]
-    hidden = count - _MOST_MEMBERS
-    members = members_grid(
-        result.members[:_MOST_MEMBERS], f"{hidden:,} more are in `members`." if hidden > 0 else ""
-    )
+    note = f"These are the first {_MOST_MEMBERS} of {count:,}." if count > _MOST_MEMBERS else ""
+    members = members_grid(result.members[:_MOST_MEMBERS], note)
     return Summary(
         title="Which spliced distributions fit",
         answer=answer,
@@ -87,13 +86,13 @@ def _method(result: Splice) -> tuple[str, ...]:
 
 
 def _call(result: Splice) -> str:
-    first = result.pieces[0]
-    features = [name for piece in result.pieces for name in piece.fits[piece.best].features]
-    options = [
-        f"cuts={'auto' if result.n_choosing else list(result.cuts)!r}",
-        f"families={[[*piece.fits, *piece.set_aside] for piece in result.pieces]}",
-        region_option(result.region),
-        *(f"{name}={name}" for name in dict.fromkeys(features)),
-        f"criterion={result.criterion!r}, rule={first.rule!r}, alpha={result.alpha}",
-    ]
-    return f"bw.splice(x, {', '.join(options)})"
+    given = (name for piece in result.pieces for name in piece.fits[piece.best].features)
+    options = {
+        "cuts": "auto" if result.n_choosing else list(result.cuts),
+        "families": [[*piece.fits, *piece.set_aside] for piece in result.pieces],
+        "region": tuple(json_ready(result.region)),
+        "criterion": result.criterion,
+        "rule": result.pieces[0].rule,
+        "alpha": result.alpha,
+    }
+    return call_text(splice, options | {name: Variable(name) for name in given})

@@ -1,9 +1,18 @@
 """A set from log-likelihoods in words."""
 
 from bestwhere.confidence.vuong_result import VuongSet
-from bestwhere.report.summary import Grid, Summary, level, number, pvalue, spoken
-
-_MOST_ROWS = 40
+from bestwhere.report.summary import (
+    MOST_ROWS,
+    Grid,
+    Summary,
+    aic_gap,
+    confidence,
+    level,
+    not_shown,
+    number,
+    pvalue,
+    spoken,
+)
 
 
 def summarise(result: VuongSet) -> Summary:
@@ -21,7 +30,7 @@ def summarise(result: VuongSet) -> Summary:
 def answer(result: VuongSet, one: str, many: str) -> str:
     """The verdict in a sentence or two. `one` and `many` say what is being compared."""
     best, included, total = result.best, result.included, len(result.names)
-    sure = f"{level(result.alpha)} confidence"
+    sure = confidence(result.alpha)
     if total == 1:
         return f"{best} is the only {one} fitted, so there is nothing to compare it with."
     if len(included) == 1:
@@ -62,17 +71,16 @@ def _grid(result: VuongSet) -> Grid:
             str(name),
             "yes" if name in included else "no",
             f"{n_params:g}",
-            f"{gaps[name]:,.1f}" if gaps[name] < 1e12 else number(gaps[name]),
+            aic_gap(gaps[name]),
             number(result.statistics[name], 3),
             pvalue(result.pvalues[name]),
         )
-        for name, n_params in zip(result.names[:_MOST_ROWS], result.n_params, strict=False)
+        for name, n_params in zip(result.names[:MOST_ROWS], result.n_params, strict=False)
     )
-    hidden = len(result.names) - len(rows)
     return Grid(
         title=f"Models on {result.n:,} rows",
-        header=("Model", "Could be best", "Parameters", "AIC above best", "Statistic", "p-value"),
+        header=("Model", "Could be best", "Parameters", "AIC gap", "Statistic", "p-value"),
         rows=rows,
         align="llrrrr",
-        note=f"{hidden:,} more models are not shown; to_dict() has them all." if hidden else "",
+        note=not_shown(len(result.names), "model"),
     )
