@@ -10,12 +10,8 @@ import tempfile
 from importlib import import_module
 from pathlib import Path
 
-PAGE = Path(__file__).parents[2] / "docs" / "benchmarks.md"
-MARKER = "<!-- The tables below are written by: python -m benchmarks.speed --publish -->"
-HEADER = (
-    "| Case | Time | Peak MB | Fastest peer or baseline | Its time | Its MB | Ratio | Target |\n"
-    "|---|--:|--:|---|--:|--:|--:|--:|"
-)
+from benchmarks.speed import table
+
 THREAD_VARIABLES = (
     "OMP_NUM_THREADS",
     "OPENBLAS_NUM_THREADS",
@@ -38,46 +34,18 @@ def run_side(topic, index, side, folder, threads):
     return json.loads(Path(folder, "measured.json").read_text())
 
 
-def run_case(topic, index, case):
-    with tempfile.TemporaryDirectory() as folder:
-        ours = run_side(topic, index, "", folder, case.threads)
-        peers = {name: run_side(topic, index, name, folder, case.threads) for name in case.peers}
-    cells = [case.name, duration(ours["seconds"]), f"{ours['megabytes']:,.0f}"]
-    if not peers:
-        return row([*cells, "", "", "", "", ""])
-    name, peer = min(peers.items(), key=lambda item: item[1]["seconds"])
-    seconds = peer["seconds"] * case.peer_scale
-    ratio = seconds / ours["seconds"]
-    verdict = "" if case.target is None else f"{case.target:.3g}×"
-    if case.target is not None and ratio < case.target:
-        verdict += " **missed**"
-    mark = "†" if case.peer_scale != 1 else ""
-    ratio_text = f"{ratio:,.0f}×" if ratio >= 10 else f"{ratio:.2g}×"
-    peer_cells = [name, duration(seconds) + mark, f"{peer['megabytes']:,.0f}"]
-    return row([*cells, *peer_cells, ratio_text, verdict])
-
-
-def duration(seconds):
-    if seconds >= 100:
-        return f"{seconds:,.0f} s"
-    return f"{seconds:.3g} s" if seconds >= 0.9995 else f"{1000 * seconds:.3g} ms"
-
-
-def row(cells):
-    return f"| {' | '.join(cells)} |"
-
-
-def publish(measured):
-    """Put the new rows in the page, keeping those of the cases that were not run."""
-    prose, _, tables = PAGE.read_text(encoding="utf-8").partition(MARKER)
-    lines = [line for line in tables.splitlines() if line.startswith("| ")]
-    rows = {line.split(" | ")[0][2:]: line for line in lines} | measured
-    sections = [
-        f"## {topic.replace('_', ' ').capitalize()}\n\n{HEADER}\n"
-        + "".join(f"{rows[case.name]}\n" for case in cases if case.name in rows)
-        for topic, cases in topics().items()
-    ]
-    PAGE.write_text(f"{prose}{MARKER}\n\n" + "\n".join(sections), encoding="utf-8")
+def run_case(topic, index, case, earlier):
+    """The case's row. Our time is added to `earlier`."""
+    try:
+        with tempfile.TemporaryDirectory() as folder:
+            ours, *others = (
+                run_side(topic, index, side, folder, case.threads) for side in ("", *case.peers)
+            )
+    except subprocess.CalledProcessError:
+        return table.failed_row(case)
+    earlier[case.name] = ours["seconds"]
+    peers = dict(zip(case.peers, others, strict=True))
+    return table.row(case, ours, peers, table.growth(case.name, ours["seconds"], earlier))
 
 
 def main():
@@ -85,20 +53,17 @@ def main():
     parser.add_argument("text", nargs="?", default="", help='run cases whose "topic: name" has it')
     parser.add_argument("--publish", action="store_true", help="write docs/benchmarks.md")
     arguments = parser.parse_args()
-    print(HEADER)
-    failures = 0
-    for topic, cases in topics().items():
+    print(table.HEADER)
+    every, earlier, missed = topics(), {}, False
+    for topic, cases in every.items():
         for index, case in enumerate(cases):
-            if arguments.text not in f"{topic}: {case.name}":
-                continue
-            try:
-                line = run_case(topic, index, case)
-            except subprocess.CalledProcessError:
-                line, failures = row([case.name, "failed", *[""] * 6]), failures + 1
-            print(line, flush=True)
-            if arguments.publish:
-                publish({case.name: line})
-    return 1 if failures else 0
+            if arguments.text in f"{topic}: {case.name}":
+                line = run_case(topic, index, case, earlier)
+                missed |= table.MISSED in line
+                print(line, flush=True)
+                if arguments.publish:
+                    table.publish({case.name: line}, every)
+    return int(missed)
 
 
 if __name__ == "__main__":
