@@ -5,7 +5,7 @@ import subprocess
 import sys
 from functools import partial
 
-from benchmarks.speed.case import Case
+from benchmarks.speed.case import Baseline, Case
 from benchmarks.speed.files import MODELS, backtest, saved
 
 FEATURES = ["region", "horizon", "price"]
@@ -29,6 +29,16 @@ values = pd.read_csv(sys.argv[1])["y"]
 for name in {FAMILIES}:
     print(getattr(stats, name).fit(values, **({{}} if name == "norm" else {{"floc": 0}})))
 """
+SCIPY_SPLICE = f"""
+import sys
+import pandas as pd
+from scipy import stats
+
+values = pd.read_csv(sys.argv[1])["y"]
+for piece in (values[values <= 300], values[values > 300] - 300):
+    for name in {FAMILIES}:
+        print(getattr(stats, name).fit(piece, **({{}} if name == "norm" else {{"floc": 0}})))
+"""
 
 
 def process(folder, *arguments):
@@ -36,7 +46,9 @@ def process(folder, *arguments):
     environment = os.environ | {"PYTHONPYCACHEPREFIX": str(folder / "bytecode")}
     environment.pop("PYTHONDONTWRITEBYTECODE", None)
     command = [sys.executable, *map(str, arguments)]
-    job = partial(subprocess.run, command, env=environment, capture_output=True, check=True)
+    job = partial(
+        subprocess.run, command, cwd=folder, env=environment, capture_output=True, check=True
+    )
     job()
     return job
 
@@ -82,30 +94,37 @@ def polars_rules(folder, n, form):
     return job
 
 
-def from_shell(name, n, options, peer, code, target=None):
+def from_shell(name, n, options, peer, code, target=None, title=""):
     ours = partial(command, n=n, name=name, options=options)
-    peers = {peer: partial(script, n=n, code=code)} if peer else {}
-    return Case(f"bestwhere {name}, {n:,} rows, from the shell", ours, peers, target)
+    peers = {peer: partial(script, n=n, code=code)}
+    return Case(f"bestwhere {name}{title}, {n:,} rows, from the shell", ours, peers, target)
 
 
 COMPARE = f"--actual y --models {','.join(MODELS)} --features {','.join(FEATURES)}"
+FIT = f"--column y --families {','.join(FAMILIES)}"
+ARCH_SCRIPT = "a script for arch's set"
 CASES = [
     Case("bestwhere --help", lambda folder: process(folder, "-m", "bestwhere", "--help"), {}),
-    from_shell("compare", 2000, COMPARE, "a script for arch's set", ARCH, target=2),
-    from_shell("compare", 100_000, COMPARE, "a script for arch's set", ARCH),
-    from_shell(
-        "fit",
-        2000,
-        f"--column y --families {','.join(FAMILIES)}",
-        "a script for SciPy's fits",
-        SCIPY,
+    from_shell("compare", 2000, COMPARE, ARCH_SCRIPT, ARCH, target=2),
+    *(from_shell("compare", n, COMPARE, ARCH_SCRIPT, ARCH) for n in (100_000, 1_000_000)),
+    *(
+        from_shell("compare", n, f"{COMPARE} {more}", Baseline(ARCH_SCRIPT), ARCH, title=title)
+        for title, more in [(" --report", "--report page.html"), (" blend", "--strategy blend")]
+        for n in (10_000, 100_000)
     ),
-    from_shell("splice", 2000, "--column y --cuts 300", None, None),
+    *(
+        from_shell(name, n, options, "a script for SciPy's fits", code)
+        for name, options, code in [
+            ("fit", FIT, SCIPY),
+            ("splice", f"{FIT} --cuts 300", SCIPY_SPLICE),
+        ]
+        for n in (2000, 100_000, 1_000_000)
+    ),
     *(
         Case(
             f"bestwhere apply, {title} to {title}, {n:,} rows",
             partial(apply, n=n, form=form),
-            {"Polars evaluating the same rules": partial(polars_rules, n=n, form=form)},
+            {Baseline("Polars evaluating the same rules"): partial(polars_rules, n=n, form=form)},
             target,
         )
         for title, form, n, target in [

@@ -4,6 +4,7 @@ import os
 import subprocess
 import sys
 import tempfile
+from functools import partial
 from pathlib import Path
 
 from benchmarks.speed.case import Case
@@ -15,8 +16,9 @@ OPTIONS = (
 )
 
 
-def first_run(folder):
-    command = [sys.executable, "-m", "bestwhere", "compare", str(EXAMPLE), *OPTIONS.split()]
+def first_run(folder, more=""):
+    command = [sys.executable, "-m", "bestwhere", "compare", str(EXAMPLE)]
+    command += f"{OPTIONS} {more}".split()
 
     def job():
         environment = os.environ | {"NUMBA_CACHE_DIR": tempfile.mkdtemp(dir=folder)}
@@ -26,4 +28,10 @@ def first_run(folder):
     return job
 
 
-CASES = [Case("`make demo`'s command, compiling for the first time", first_run, {})]
+CASES = [
+    Case("`make demo`'s command, compiling for the first time", first_run, {}),
+    *(
+        Case(f"the same with {more}", partial(first_run, more=more), {})
+        for more in ("--strategy blend", "--partition moma")
+    ),
+]
