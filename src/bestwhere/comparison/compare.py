@@ -8,21 +8,22 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from bestwhere.arrays import Name, Seed
+from bestwhere.calls import call_text
 from bestwhere.comparison.engine import build_comparison, read_settings
 from bestwhere.comparison.files import columns_by_role, is_long, naming_file_rows, read_file
 from bestwhere.comparison.partitions import Partition
-from bestwhere.comparison.request import Options, Request, call_text
+from bestwhere.comparison.request import Options, Request
 from bestwhere.comparison.result import Comparison
 from bestwhere.errors import InputError, suggests_options
 from bestwhere.losses import LossFunction
 from bestwhere.regions.analysis import Settings
+from bestwhere.row_names import naming_rows
 from bestwhere.storage import PathLike
 from bestwhere.tables.frames import Table
-from bestwhere.tables.row_names import naming_rows
-from bestwhere.tables.sources import is_partitioned, is_path, open_partitioned
+from bestwhere.tables.streams import is_path, is_streamable, open_stream
 
 if TYPE_CHECKING:
-    from bestwhere.tables.partitioned import Partitioned
+    from bestwhere.tables.streams import Stream
 
 
 @suggests_options
@@ -127,30 +128,10 @@ def compare(
     InputError
         If the table or options cannot be used. The message gives the remedy.
     """
-    call = call_text(compare, locals())
+    options = {name: given for name, given in locals().items() if name != "table"}
     settings = read_settings(strategy, alpha, rng, n_jobs, statistic, resampling)
-    options = {
-        "actual": actual,
-        "models": models,
-        "features": features,
-        "loss": loss,
-        "quantile": quantile,
-        "positive": positive,
-        "higher_is_better": higher_is_better,
-        "time": time,
-        "cluster": cluster,
-        "weight": weight,
-        "by": by,
-        "partition": partition,
-        "strategy": strategy,
-        "model_column": model_column,
-        "value": value,
-        "item": item,
-        "missing": missing,
-        "alpha": alpha,
-    }
-    if is_partitioned(table):
-        with open_partitioned(table, scheduler, settings.n_jobs) as source:
+    if is_streamable(table):
+        with open_stream(table, scheduler, settings.n_jobs) as source:
             found = _compare_partitioned(source, options, settings, rows_in_memory)
     elif is_path(table) and not Path(table).expanduser().exists() and table != "-":
         raise InputError(f"There is no file or folder {str(table)!r}. Check its name.")
@@ -163,11 +144,11 @@ def compare(
         found = _compare_file(table, options, settings)
     else:
         found = _compare_table(Table(table), options, settings)
-    return replace(found, call=call)
+    return replace(found, call=call_text(compare, options))
 
 
 def _compare_partitioned(
-    source: "Partitioned", options: Options, settings: Settings, rows_in_memory: int | None
+    source: "Stream", options: Options, settings: Settings, rows_in_memory: int | None
 ) -> Comparison:
     """Read the table whole if it is small, and stream it if not."""
     from bestwhere.comparison.streaming.compare import compare_stream, rows_to_hold

@@ -8,7 +8,7 @@ import polars as pl
 
 from bestwhere.arrays import Floats, Name
 from bestwhere.errors import InputError, listing, suggestion
-from bestwhere.losses import Loss
+from bestwhere.losses import PROBABILITY_LOSSES, Loss
 from bestwhere.tables.columns import as_labels, codes_among, is_text, read_matrix, read_numbers
 from bestwhere.tables.frames import Table
 
@@ -33,16 +33,6 @@ def as_names(names: Any, table: Table) -> list[Name]:
     return [name.item() if isinstance(name, np.generic) else name for name in names]
 
 
-def check_finite(values: Floats, names: Sequence[Name], remedy: str) -> None:
-    bad = ~np.isfinite(values)
-    if bad.any():
-        column = int(bad.any(axis=0).argmax())
-        row, count = int(bad[:, column].argmax()), int(bad[:, column].sum())
-        what = "is missing" if np.isnan(values[row, column]) else "is infinite"
-        more = f" and unusable in {count - 1:,} more" if count > 1 else ""
-        raise InputError(f"Column {names[column]!r} {what} in row {row}{more}. {remedy}")
-
-
 def read_forecasts(
     table: Table, actual: Name, models: Sequence[Name], loss: Loss, positive: Any
 ) -> tuple[Floats, Floats, bool]:
@@ -58,7 +48,7 @@ def read_forecasts(
                 f"holds {chances[row, model]:g}. If the models give labels, leave out `positive=`."
             )
         return _is_positive(outcome, positive), chances, False
-    if loss.name in ("log", "brier") and is_text(outcome):
+    if loss.name in PROBABILITY_LOSSES and is_text(outcome):
         labels = as_labels(outcome).drop_nulls().unique().sort().to_list()
         raise InputError(
             f"Column {actual!r} holds the labels {listing(labels, 4)}. "

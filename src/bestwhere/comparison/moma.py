@@ -1,12 +1,12 @@
 """`MoMa`: the partition that the Model of Models paper proposes."""
 
 from dataclasses import dataclass, replace
-from numbers import Integral, Real
+from numbers import Real
 from typing import Any, Self
 
 from bestwhere.arrays import Seed
 from bestwhere.comparison.partitions import Partition
-from bestwhere.errors import InputError, check_choice, suggests_options
+from bestwhere.errors import InputError, check_choice, check_whole, suggests_options
 from bestwhere.regions.balls import BallMap
 from bestwhere.regions.moma import STOPS, MoMaLearner
 
@@ -46,8 +46,8 @@ class MoMa(Partition):
         if not (self.p is None or (isinstance(self.p, Real) and 0 < self.p < 1)):
             raise InputError(f"`p=` must be a share between 0 and 1, such as 0.02, not {self.p!r}.")
         for name, value in (("d1", self.d1), ("d2", self.d2)):
-            if not (value is None or (isinstance(value, Integral) and value >= 1)):
-                raise InputError(f"`{name}=` must be a number of rows, 1 or more, not {value!r}.")
+            if value is not None:
+                check_whole(name, value)
         if self.d1 and self.d2 and self.d1 > self.d2:
             raise InputError(f"`d1=` is {self.d1}, above `d2=` at {self.d2}. Swap them.")
         return MoMaLearner(self.p, self.d1, self.d2, self.stop)

@@ -2,14 +2,15 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, fields
-from numbers import Integral, Real
+from numbers import Real
 from typing import Any, Self
 
 import numpy as np
 
 from bestwhere.arrays import Ints, Seed
-from bestwhere.comparison.inputs import check_finite, name_array
-from bestwhere.errors import InputError, suggestion, suggests_options
+from bestwhere.checks import REMOVE_THE_ROW, check_finite
+from bestwhere.comparison.inputs import name_array
+from bestwhere.errors import InputError, check_seed, check_whole, suggestion, suggests_options
 from bestwhere.parallel import thread_count
 from bestwhere.regions.maps import Learner
 from bestwhere.regions.tree import TreeLearner
@@ -19,7 +20,10 @@ from bestwhere.tables.frames import Table
 
 
 class Partition(ABC):
-    """Subclasses are dataclasses of options, which scikit-learn can clone and tune."""
+    """Subclasses are dataclasses of options, which scikit-learn can clone and tune.
+
+    They do not derive from its `BaseEstimator`, whose import would slow every `compare`.
+    """
 
     random_state: Seed
 
@@ -52,6 +56,7 @@ class Partition(ABC):
         self
             With `models_`, the model of each region, and `rules_`, each region in words.
         """
+        check_seed(self.random_state, "random_state")
         table, loss_table = Table(X), Table(losses)
         if table.n_rows != loss_table.n_rows or not table.n_rows or not loss_table.names:
             raise InputError(
@@ -59,7 +64,7 @@ class Partition(ABC):
                 "Give both for every row."
             )
         matrix = read_matrix(loss_table, loss_table.names)
-        check_finite(matrix, loss_table.names, "Correct it, or remove that row for every model.")
+        check_finite(matrix, loss_table.names, REMOVE_THE_ROW)
         features = read_features(table, table.names)
         self.schema_ = features.schema
         self.map_ = self.learner().learn(
@@ -118,15 +123,11 @@ class RegionTree(Partition):
     random_state: Seed = 0
 
     def learner(self) -> TreeLearner:
-        for name, most in (("max_depth", 12), ("min_rows", 10**12)):
-            value = getattr(self, name)
-            if not isinstance(value, Integral) or not 1 <= int(value) <= most:
-                raise InputError(
-                    f"`{name}=` must be a whole number from 1 to {most:,}, not {value!r}."
-                )
+        max_depth = check_whole("max_depth", self.max_depth, most=12)
+        min_rows = check_whole("min_rows", self.min_rows, most=10**12)
         if not (self.gate is None or isinstance(self.gate, Real)):
             raise InputError(f"`gate=` must be a number such as 2, or None, not {self.gate!r}.")
-        return TreeLearner(int(self.max_depth), int(self.min_rows), self.gate)
+        return TreeLearner(max_depth, min_rows, self.gate)
 
 
 RegionTree.__init__ = suggests_options(RegionTree.__init__)  # type: ignore[method-assign]

@@ -1,47 +1,31 @@
 """The roles that `compare` gives to a table's columns, checked, and the losses they yield."""
 
-import inspect
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import compress
 from typing import Any, TypeAlias
 
 import numpy as np
 
-from bestwhere.arrays import Bools, Floats, Ints, Name
-from bestwhere.comparison.inputs import as_names, check_finite, check_no_leak, read_forecasts
+from bestwhere.arrays import Floats, Ints, Name
+from bestwhere.checks import Dropped, check_finite, complete_rows
+from bestwhere.comparison.inputs import as_names, check_no_leak, read_forecasts
 from bestwhere.confidence.design import Design
 from bestwhere.confidence.sets import default_resamples
 from bestwhere.errors import InputError, check_choice, check_flag, listing
 from bestwhere.limits import check_limit
-from bestwhere.losses import Loss, LossFunction, get_loss, loss_matrix
+from bestwhere.losses import PROBABILITY_LOSSES, Loss, LossFunction, get_loss, loss_matrix
 from bestwhere.regions.outcomes import Outcomes, take_rows
 from bestwhere.tables.columns import read_design, read_matrix
 from bestwhere.tables.frames import Table
 from bestwhere.tables.long import match_models, widen
 
-# The arguments of `Request.resolve`.
+# The keyword arguments of `compare`.
 Options: TypeAlias = dict[str, Any]
 
 _FEWEST_ROWS = 2
-_LOSSES_OF_PROBABILITIES = ("log", "brier", "zero_one", "custom")
-_WAYS_OUT = 'Fill it in, leave the model out of `models=`, or drop such rows with `missing="drop"`.'
-
-
-@dataclass(frozen=True, eq=False)
-class Dropped:
-    """What `missing="drop"` removed. Those of different rows add up."""
-
-    count: int
-    n_rows: int
-    # Whether the actual, and then each model, lacks a value somewhere.
-    lacking: Bools
-
-    def __add__(self, other: "Dropped") -> "Dropped":
-        return Dropped(
-            self.count + other.count, self.n_rows + other.n_rows, self.lacking | other.lacking
-        )
+_LOSSES_OF_PROBABILITIES = (*PROBABILITY_LOSSES, "zero_one", "custom")
+_DROP = 'drop such rows with `missing="drop"`.'
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -83,6 +67,7 @@ class Request:
         item: Any,
         missing: str,
         alpha: float,
+        **_: Any,
     ) -> tuple["Request", Table]:
         """The checked request, and the table with one column per model."""
         check_flag("higher_is_better", higher_is_better)
@@ -217,46 +202,17 @@ class Request:
         return outcomes, rows, dropped
 
     def note(self, dropped: Dropped) -> list[str]:
-        if not dropped.count:
-            return []
-        lacking = compress([self.actual, *self.models], dropped.lacking)
-        flatters = " That flatters a model that fails on hard rows."
-        return [
-            f"Dropped {dropped.count:,} of {dropped.n_rows:,} rows for every model, because of "
-            f"missing or infinite values in {listing(lacking, 5)}."
-            + (flatters if dropped.lacking[1:].any() else "")
-        ]
+        names = self.models if self.actual is None else [self.actual, *self.models]
+        return dropped.cautions(names, self.actual)
 
     def _complete_rows(self, actual: Floats | None, values: Floats) -> tuple[Ints | None, Dropped]:
-        if not self.drop_missing:
-            if actual is not None:
-                remedy = 'Fill it in, or drop such rows with `missing="drop"`.'
-                check_finite(actual[:, None], [self.actual], remedy)
-            check_finite(values, self.models, _WAYS_OUT)
-            return None, Dropped(0, len(values), np.zeros(len(self.models) + 1, dtype=bool))
-        finite, known = np.isfinite(values), np.True_ if actual is None else np.isfinite(actual)
-        complete = finite.all(axis=1) & known
-        lacking = ~np.append(known.all(), finite.all(axis=0))
-        dropped = Dropped(int(np.count_nonzero(~complete)), len(values), lacking)
-        return np.flatnonzero(complete) if dropped.count else None, dropped
-
-
-def call_text(function: Callable[..., Any], arguments: Mapping[str, Any]) -> str:
-    """Python that repeats a call, giving only the options that differ from their defaults."""
-    first, *options = inspect.signature(function).parameters.values()
-    shown = {option.name: _source(arguments[option.name]) for option in options}
-    changed = [f"{o.name}={shown[o.name]}" for o in options if shown[o.name] != repr(o.default)]
-    return f"bw.{function.__name__}({', '.join([first.name, *changed])})"
-
-
-def _source(value: Any) -> str:
-    if isinstance(value, np.random.Generator):
-        return "rng"
-    if hasattr(value, "scheduler_info"):
-        return "client"
-    if hasattr(value, "tolist"):
-        return repr(value.tolist())
-    return getattr(value, "__name__", None) or repr(value)
+        if self.drop_missing:
+            return complete_rows(*([] if actual is None else [actual[:, None]]), values)
+        if actual is not None:
+            check_finite(actual[:, None], [self.actual], f"Fill it in, or {_DROP}")
+        remedy = f"Fill it in, leave the model out of `models=`, or {_DROP}"
+        check_finite(values, self.models, remedy)
+        return None, Dropped(0, len(values), np.array(False))
 
 
 def _one_column(role: str, name: Any) -> list[Name]:

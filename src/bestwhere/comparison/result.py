@@ -5,16 +5,16 @@ from typing import Any
 
 import numpy as np
 
-from bestwhere.arrays import Floats, Ints, Name
-from bestwhere.comparison.inputs import check_finite, name_array
+from bestwhere.arrays import Floats, Ints, Name, rows_by_code
+from bestwhere.checks import check_finite
+from bestwhere.comparison.inputs import name_array
 from bestwhere.comparison.router import Router
 from bestwhere.confidence.result import ConfidenceSet
 from bestwhere.errors import InputError
 from bestwhere.regions.features import Features
 from bestwhere.regions.findings import Gain, Region
-from bestwhere.regions.maps import rows_by_region
-from bestwhere.results import Result
-from bestwhere.storage import PathLike, json_ready, plain_name
+from bestwhere.results import SavedResult
+from bestwhere.storage import State, json_ready, plain_name
 from bestwhere.tables.columns import as_labels, read_matrix
 from bestwhere.tables.frames import Table
 
@@ -32,7 +32,7 @@ class Excerpt:
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class Comparison(Result):
+class Comparison(SavedResult):
     """Which model to use where, how sure that is, and what it gains.
 
     Attributes
@@ -91,7 +91,7 @@ class Comparison(Result):
 
         labels = self.columns_hold == "labels"
         predicted = np.empty(table.n_rows, dtype=object if labels else np.float64)
-        chosen = rows_by_region(self.router.choose(table), len(self.models))
+        chosen = rows_by_code(self.router.choose(table), len(self.models))
         for name, places in zip(self.models, chosen, strict=True):
             if len(places):
                 predicted[places] = _predictions_at(table, name, places, labels)
@@ -108,11 +108,10 @@ class Comparison(Result):
 
         return case_expression(self.router)
 
-    def save(self, path: PathLike) -> None:
-        """Write the map and its results as JSON, for `bestwhere.load` and `bestwhere apply`."""
-        from bestwhere.comparison.saved import save_comparison
+    def to_state(self) -> State:
+        from bestwhere.comparison.saved import comparison_state
 
-        save_comparison(self, path)
+        return comparison_state(self)
 
     def to_dict(self) -> dict[str, Any]:
         """The result as JSON-ready data. A number that is not finite becomes None."""

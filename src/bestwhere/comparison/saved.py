@@ -1,6 +1,5 @@
 """Saving a comparison, and loading any saved result."""
 
-import math
 from dataclasses import asdict, replace
 from importlib import import_module
 from typing import Any
@@ -12,14 +11,14 @@ from bestwhere.confidence.result import ConfidenceSet
 from bestwhere.errors import InputError
 from bestwhere.regions.features import Feature
 from bestwhere.regions.findings import Gain, Region
-from bestwhere.storage import PathLike, State, damaged, read_state, write_state
+from bestwhere.storage import PathLike, State, damaged, exact_float, read_state
 
 # A file names only a key of these tables, so that loading cannot run anything else.
 _RESULTS = {
     "fit": ("distributions.result", "Fit"),
-    "selection": ("distributions.selection_result", "DistributionSet"),
-    "splice": ("distributions.splice_result", "Splice"),
-    "splice_member": ("distributions.splice_result", "Member"),
+    "selection": ("distributions.selection.result", "DistributionSet"),
+    "splice": ("distributions.splice.result", "Splice"),
+    "splice_member": ("distributions.splice.result", "Member"),
     "groups": ("distributions.groups", "Grouped"),
 }
 _MAPS = {
@@ -48,7 +47,7 @@ def load(path: PathLike) -> Any:
         raise damaged(path) from error
 
 
-def save_comparison(comparison: Comparison, path: PathLike) -> None:
+def comparison_state(comparison: Comparison) -> State:
     router, models = comparison.router, comparison.models
     if router.labeller is not None:
         raise InputError(
@@ -59,7 +58,7 @@ def save_comparison(comparison: Comparison, path: PathLike) -> None:
         *router.region_map.used_features,
         *(router.blender.used_features if router.blender else ()),
     }
-    state = {
+    return {
         "models": [_write_name(name) for name in models],
         "loss": comparison.loss,
         "columns_hold": comparison.columns_hold,
@@ -81,15 +80,11 @@ def save_comparison(comparison: Comparison, path: PathLike) -> None:
             }
             for region in comparison.regions
         ],
-        "gain": {
-            key: str(value) if isinstance(value, float) and not math.isfinite(value) else value
-            for key, value in asdict(comparison.gain).items()
-        }
+        "gain": {key: exact_float(value) for key, value in asdict(comparison.gain).items()}
         | {"baseline": models.index(comparison.gain.baseline)},
         "cautions": list(comparison.cautions),
         "call": comparison.call,
     }
-    write_state(path, Comparison.kind, state)
 
 
 def _comparison(state: State) -> Comparison:

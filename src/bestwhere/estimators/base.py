@@ -11,7 +11,7 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.utils import Bunch, assert_all_finite
 from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
 
-from bestwhere.arrays import Floats, Ints, Name
+from bestwhere.arrays import Floats, Ints, Name, rows_by_code
 from bestwhere.comparison.clusters import seeded_clone
 from bestwhere.comparison.engine import build_comparison, named_partition, read_settings
 from bestwhere.comparison.inputs import name_array
@@ -27,7 +27,6 @@ from bestwhere.losses import Loss
 from bestwhere.parallel import run_each
 from bestwhere.regions.analysis import Settings
 from bestwhere.regions.blending import check_blendable
-from bestwhere.regions.maps import rows_by_region
 from bestwhere.tables.columns import read_design
 from bestwhere.tables.frames import Table
 
@@ -254,7 +253,7 @@ class ModelOfModels(NamedMembers, ABC):
             return np.column_stack([1 - answer, answer]) if is_binary else answer
 
         chosen = self._router.choose(table)
-        own_rows = rows_by_region(chosen, len(self._router.models))
+        own_rows = rows_by_code(chosen, len(self._router.models))
         parts: list[tuple[Ints, Floats]] = []
         for place, member in self._members.items():
             if len(rows := own_rows[place]) == table.n_rows:

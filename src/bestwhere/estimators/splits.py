@@ -6,11 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from bestwhere.arrays import Ints
+from bestwhere.arrays import Ints, rows_by_code
 from bestwhere.confidence.design import Design
 from bestwhere.errors import InputError
 from bestwhere.regions.folds import Split, deal
-from bestwhere.regions.maps import rows_by_region
 
 
 def make_splits(
@@ -77,7 +76,7 @@ def _deal(
     if design.cluster is not None:
         return deal(n_rows, design, n_folds, rng)
     fold = np.empty(n_rows, dtype=np.intp)
-    strata = [np.arange(n_rows)] if classes is None else rows_by_region(classes, classes.max() + 1)
+    strata = [np.arange(n_rows)] if classes is None else rows_by_code(classes, classes.max() + 1)
     for rows in strata:
         # With about as many folds as blocks, single rows are dealt so that no fold is empty.
         blocks = Design(cluster=np.arange(len(rows))) if len(rows) < n_folds**2 else Design()

@@ -13,7 +13,7 @@ from functools import cached_property
 
 import numpy as np
 
-from bestwhere.arrays import Floats, Ints
+from bestwhere.arrays import Floats, Ints, rows_by_code
 from bestwhere.confidence.result import ConfidenceSet
 from bestwhere.confidence.sets import set_from_sums
 from bestwhere.confidence.sums import LossSums, sum_losses
@@ -25,7 +25,7 @@ from bestwhere.regions.features import Features
 from bestwhere.regions.findings import Gain, Region
 from bestwhere.regions.folds import Split, hold_out
 from bestwhere.regions.groups import GroupMap, find_groups
-from bestwhere.regions.maps import Learner, RegionMap, rows_by_region
+from bestwhere.regions.maps import Learner, RegionMap
 from bestwhere.regions.outcomes import Outcomes, Savings, take_rows
 from bestwhere.regions.rules import RuleMap
 from bestwhere.regions.switching import FEWEST_ROWS_TO_LEAD, Contest, RowContest, choose_for_groups
@@ -341,5 +341,5 @@ class _RowJob(Job):
 
 
 def _sum(outcomes: Outcomes, region: Ints, count: int) -> Iterable[LossSums]:
-    for rows in rows_by_region(region, count):
+    for rows in rows_by_code(region, count):
         yield sum_losses(take_rows(outcomes.losses, rows), outcomes.design.take(rows))

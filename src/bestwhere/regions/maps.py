@@ -46,10 +46,3 @@ class Learner(Protocol):
 
 def total_losses(losses: Floats, design: Design) -> Floats:
     return losses.sum(axis=0) if design.weights is None else design.weights @ losses
-
-
-def rows_by_region(region: Ints, n_regions: int) -> list[Ints]:
-    """Each region's rows, in their original order."""
-    # NumPy sorts 16-bit keys in linear time.
-    order = np.argsort(region.astype(np.min_scalar_type(n_regions)), kind="stable")
-    return np.split(order, np.cumsum(np.bincount(region, minlength=n_regions))[:-1])

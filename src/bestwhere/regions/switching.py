@@ -6,11 +6,10 @@ from typing import Protocol
 
 import numpy as np
 
-from bestwhere.arrays import Floats, Ints
+from bestwhere.arrays import Floats, Ints, rows_by_code
 from bestwhere.confidence.design import Design
 from bestwhere.confidence.interval import mean_z_from_sums
 from bestwhere.regions.folds import Split, validation_splits
-from bestwhere.regions.maps import rows_by_region
 from bestwhere.regions.outcomes import Outcomes, Savings, take_rows
 
 # A smaller group's own leader is mostly luck, so it needs a clear lead to be used.
@@ -126,7 +125,7 @@ def _splits(group: Ints, n_groups: int, design: Design, rng: np.random.Generator
     if design.period is not None or design.cluster is not None:
         return validation_splits(len(group), design, rng, N_FOLDS)
     # Blocks of the whole table would swallow whole groups when it is sorted by them.
-    order = np.concatenate(rows_by_region(group, n_groups))
+    order = np.concatenate(rows_by_code(group, n_groups))
     sizes = np.bincount(group, minlength=n_groups)
     place = np.arange(len(group)) - np.repeat(np.cumsum(sizes) - sizes, sizes)
     fold = np.empty(len(group), dtype=np.intp)

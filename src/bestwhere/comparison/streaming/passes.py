@@ -8,14 +8,14 @@ from typing import TypeAlias
 import numpy as np
 
 from bestwhere.arrays import Floats, Ints
-from bestwhere.comparison.request import Dropped
+from bestwhere.checks import Dropped
 from bestwhere.comparison.streaming.rows import Rows, Scorer
 from bestwhere.comparison.streaming.survey import Sampler
 from bestwhere.comparison.streaming.tally import Scale, Tally, units_for
 from bestwhere.errors import InputError
 from bestwhere.regions.features import Feature
 from bestwhere.regions.outcomes import Savings
-from bestwhere.tables.partitioned import Chunk, Partitioned, at_least, renumbered
+from bestwhere.tables.streams import Chunk, Stream, at_least, renumbered
 
 # These go to every worker, so they must not refer to the sample or to whatever holds it.
 Start: TypeAlias = Callable[[], list[Tally]]
@@ -46,7 +46,7 @@ class _Filled:
 class Passes:
     def __init__(
         self,
-        source: Partitioned,
+        source: Stream,
         scorer: Scorer,
         sampler: Sampler,
         sample: Rows,

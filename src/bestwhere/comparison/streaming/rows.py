@@ -7,8 +7,9 @@ import numpy as np
 import polars as pl
 
 from bestwhere.arrays import Floats, Ints
+from bestwhere.checks import Dropped
 from bestwhere.comparison.inputs import read_forecasts
-from bestwhere.comparison.request import Dropped, Request
+from bestwhere.comparison.request import Request
 from bestwhere.comparison.streaming.layout import Ruler
 from bestwhere.confidence.design import Design
 from bestwhere.regions.features import Feature, Features
