@@ -11,7 +11,7 @@ from bestwhere.cli import waiting
 from bestwhere.cli.messages import respell
 from bestwhere.cli.options import split_list
 from bestwhere.progress import track
-from bestwhere.tables.row_names import naming_rows
+from bestwhere.row_names import naming_rows
 
 
 def python(code):

@@ -45,8 +45,8 @@ def folder(backtest, write_parts):
 @pytest.fixture(autouse=True)
 def small_chunks(monkeypatch):
     """So that a table of this size is cut as a large one would be."""
-    monkeypatch.setattr("bestwhere.tables.partitioned._MOST_CHUNK_ROWS", 2048)
-    monkeypatch.setattr("bestwhere.tables.partitioned._CHUNKS_IN_PIECE", 2)
+    monkeypatch.setattr("bestwhere.tables.streams._MOST_CHUNK_ROWS", 2048)
+    monkeypatch.setattr("bestwhere.tables.streams._CHUNKS_IN_PIECE", 2)
 
 
 @pytest.fixture(scope="session")

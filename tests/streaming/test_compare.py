@@ -155,7 +155,7 @@ def test_a_table_sorted_by_group_is_cut_within_each_group(backtest, assert_same)
 def test_groups_that_are_tiny_unsampled_or_wholly_dropped_match_memory(backtest, monkeypatch):
     monkeypatch.setattr("bestwhere.comparison.streaming.groups.MOST_NUMBERS", 5000)
     monkeypatch.setattr("bestwhere.comparison.streaming.survey._MOST_UNGROUPED_ROWS", 0)
-    monkeypatch.setattr("bestwhere.tables.partitioned._CHUNKS_IN_PIECE", 20)
+    monkeypatch.setattr("bestwhere.tables.streams._CHUNKS_IN_PIECE", 20)
     row = pl.int_range(pl.len())
     rare = pl.when(row < 15).then(pl.lit("clear")).when(row < 20).then(pl.format("one {}", row))
     table = backtest.with_columns(
@@ -274,7 +274,7 @@ def test_a_streamed_result_saves_and_loads(backtest, folder, tmp_path):
 
 
 def test_memory_does_not_grow_with_rows_periods_or_clusters(monkeypatch):
-    monkeypatch.setattr("bestwhere.tables.partitioned._MOST_CHUNK_ROWS", 8192)
+    monkeypatch.setattr("bestwhere.tables.streams._MOST_CHUNK_ROWS", 8192)
 
     def peak(n):
         row = pl.int_range(n)

@@ -1,12 +1,15 @@
 import gzip
 import io
 import json
+import warnings
 from datetime import date, datetime
 from pathlib import Path
 
 import polars as pl
 import pytest
 import xlsxwriter
+from hypothesis import given
+from hypothesis import strategies as st
 from polars.testing import assert_frame_equal
 
 import bestwhere as bw
@@ -84,6 +87,9 @@ FORMS = {
     .replace("2024-02-01", "01/02/2024")
     .replace("2024-02-02", "2/2/2024"),
     "gzip": gzip.compress(TEXT.encode()),
+    "gzip in two parts": gzip.compress(TEXT.encode()[:70]) + gzip.compress(TEXT.encode()[70:]),
+    "gzipped UTF-16": gzip.compress(TEXT.encode("utf-16")),
+    "gzipped Parquet": gzip.compress(binary(CLEAN.write_parquet)),
     "JSON Lines": CLEAN.write_ndjson(),
     "JSON array": CLEAN.write_json(),
     "Parquet": binary(CLEAN.write_parquet),
@@ -102,6 +108,7 @@ FORMS = {
 }
 
 
+@pytest.mark.filterwarnings("ignore::UnicodeWarning")
 @pytest.mark.parametrize("columns", [CLEAN.columns, None], ids=["asked", "all"])
 @pytest.mark.parametrize("form", FORMS)
 def test_every_ordinary_form_gives_the_clean_table(read, form, columns):
@@ -177,10 +184,12 @@ def test_a_late_stray_among_numbers_is_refused_by_row_if_its_column_is_used(read
 
 
 @pytest.mark.parametrize("last", ["007", '"06510"', "9" * 20])
-def test_a_code_after_many_plain_integers_makes_its_column_text(read, last):
-    table = read("code,n\n" + "".join(f"{i},{i}\n" for i in range(3000)) + f"{last},0\n")
-    assert table.row(0) == ("0", 0)
-    assert table.row(-1) == (last.strip('"'), 0)
+@pytest.mark.parametrize("other", [0, "x"])
+def test_a_code_after_many_plain_integers_makes_its_column_text(read, last, other):
+    rows = "".join(f"{i},{other}\n" for i in range(30_000))
+    table = read(f"code,n\n{rows}{last},{other}\n")
+    assert table.row(0) == ("0", other)
+    assert table.row(-1) == (last.strip('"'), other)
 
 
 @pytest.mark.parametrize("clock", ["", " 10:00:00"])
@@ -269,8 +278,75 @@ def test_another_encoding_is_read_when_named(read):
     assert read("city\nМосква\n".encode("cp1251"), encoding="cp1251").item() == "Москва"
 
 
-def test_symbols_in_utf8_are_not_taken_for_another_encoding(read):
-    assert read("a,b\n£,≤5 °\n").row(0) == ("£", "≤5 °")
+@pytest.mark.parametrize(
+    ("city", "encoding"),
+    [("Москва", "cp1251"), ("Αθήνα", "cp1253"), ("北京", "gbk"), ("東京、大阪", "cp932")],
+)
+def test_another_script_is_refused_until_its_encoding_is_named(read, city, encoding):
+    content = ("city,y\n" + "Paris,1\n" * 3000 + f"{city},2\n").encode(encoding)
+    with pytest.raises(bw.InputError, match="name its encoding"):
+        read(content)
+    assert read(content, encoding=encoding)["city"][-1] == city
+
+
+def test_a_file_taken_for_windows_1252_says_so_with_its_characters(read):
+    content = "city\nPlzeň\n".encode("cp1250")
+    with pytest.warns(UnicodeWarning, match="Windows-1252, it holds 'ò'.*`encoding="):
+        read(content)
+    with warnings.catch_warnings(action="error"):
+        assert read(content, encoding="cp1250").item() == "Plzeň"
+        assert read(content, encoding="cp1252").item() == "Plzeò"
+
+
+@given(st.text("£€°±✓×½Ööé東🙂a5", min_size=1, max_size=6), st.sampled_from([1, 3, 200]))
+def test_utf8_is_never_taken_for_another_encoding(tmp_path_factory, word, n_rows):
+    path = tmp_path_factory.getbasetemp() / "symbols.csv"
+    path.write_text(f"{word}x\n" * (n_rows + 1), encoding="utf-8")
+    assert bw.read_table(path).to_dict(as_series=False) == {f"{word}x": [f"{word}x"] * n_rows}
+
+
+@pytest.mark.parametrize("encoding", ["utf-16", "utf-32"])
+def test_a_long_file_with_a_byte_order_mark_is_read(read, encoding):
+    assert read(("city\n" + "Zürich🙂\n" * 80_000).encode(encoding))["city"][-1] == "Zürich🙂"
+
+
+@pytest.mark.parametrize("columns", [["city", "y"], None])
+@pytest.mark.parametrize(
+    "content",
+    [
+        '"city" "y"\n"1" "São Paulo" 1.5\n"2" "Bern" NA\n',
+        '"city" "y"\n"São Paulo" 1.5\n"Bern" NA\n',
+        '"city","y"\n"r1","São Paulo",1.5\n"r2","Bern",\n',
+        '"city";"y"\n"7";"São Paulo";1,5\n"3";"Bern";NA\n',
+        "city\ty\n1\tSão Paulo\t1.5\n2\tBern\tNA\n",
+    ],
+)
+def test_what_r_writes_with_write_table_is_read(read, content, columns):
+    table = read(content, columns=columns)
+    assert table.select("city", "y").rows() == [("São Paulo", 1.5), ("Bern", None)]
+
+
+def test_a_vector_that_r_wrote_is_read(read):
+    assert read('"x"\n"1" 0.5\n"2" 3\n', columns=["x"])["x"].to_list() == [0.5, 3]
+
+
+@pytest.mark.parametrize("content", ["id,y\n1,2,5\n2,3,5\n", "k;y\na;1;2\na;3;4\n"])
+def test_a_surplus_cell_that_need_not_be_a_row_name_is_refused(read, content):
+    with pytest.raises(bw.InputError, match="more cells"):
+        read(content)
+
+
+@pytest.mark.parametrize("spoil", [lambda b: b[:-9], lambda b: b[:-8] + bytes(4) + b[-4:]])
+def test_damage_at_the_end_of_a_long_gzip_file_is_refused(read, spoil):
+    content = gzip.compress(("a,b\n" + ("1.5," + "x" * 200 + "\n") * 6000).encode(), 1)
+    with pytest.raises(bw.InputError, match="damaged or unfinished gzip"):
+        read(spoil(content))
+
+
+@pytest.mark.parametrize("stray", [" id", "id\t", "id\u00a0", '""'])
+def test_one_untidy_cell_among_distinct_ones_is_tidied(read, stray):
+    table = read("name,n\n" + "".join(f"id {i},1\n" for i in range(2000)) + f"{stray},1\n")
+    assert table["name"][-1] == ("id" if "id" in stray else None)
 
 
 def test_a_character_cut_by_the_encoding_sample_does_no_harm(read):

@@ -64,9 +64,9 @@ def apply(
         The Dask cluster that reads Parquet files. By default none is contacted.
     """
     from bestwhere.cli.output import check_destinations, print_json
-    from bestwhere.comparison.routing import plan_for
+    from bestwhere.comparison.applying import apply as applying
+    from bestwhere.comparison.applying.plans import plan_for
     from bestwhere.comparison.saved import load
-    from bestwhere.comparison.streaming import apply as applying
     from bestwhere.tables.files import open_table
     from bestwhere.tables.writing import format_of
 

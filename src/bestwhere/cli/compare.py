@@ -197,12 +197,12 @@ def _compare_parquet(location: str, text: list[str], options: dict[str, Any]) ->
     from bestwhere.comparison.compare import compare
     from bestwhere.comparison.files import columns_by_role, expand_patterns
     from bestwhere.parallel import thread_count
-    from bestwhere.tables.source import Source
-    from bestwhere.tables.sources import open_partitioned
+    from bestwhere.tables.raw import RawTable
+    from bestwhere.tables.streams import open_stream
 
     scheduler, n_jobs = options.pop("scheduler", None), thread_count(options.get("n_jobs"))
-    with open_partitioned(location, scheduler, n_jobs) as files:
-        header = Source(tuple(files.names), pl.DataFrame(schema=files.names), pl.Series())
+    with open_stream(location, scheduler, n_jobs) as files:
+        header = RawTable(tuple(files.names), pl.DataFrame(schema=files.names), pl.Series())
         columns = columns_by_role(options)
         for role, names in (columns | expand_patterns(header, columns)).items():
             stored = [header.written(name).name for name in names]

@@ -26,7 +26,7 @@ from bestwhere.cli.options import (
     split_list,
 )
 from bestwhere.errors import InputError
-from bestwhere.tables.row_names import naming_rows, renumber
+from bestwhere.row_names import naming_rows, renumber
 
 if TYPE_CHECKING:
     from bestwhere.tables.cells import Kind
@@ -126,7 +126,7 @@ def fit(
     if not data.by:
         options |= given(n_jobs=data.n_jobs)
     if _has_column("fit", file, data, output, reading):
-        from bestwhere.distributions.selection import compare_distributions
+        from bestwhere.distributions.selection.compare import compare_distributions
 
         _analyse(compare_distributions, options, file, data, output, reading)
 
@@ -170,7 +170,7 @@ def splice(
         criterion=criterion,
     )
     if _has_column("splice", file, data, output, reading):
-        from bestwhere.distributions.splicing import splice
+        from bestwhere.distributions.splice.splicing import splice
 
         _analyse(splice, options, file, data, output, reading)
 

@@ -85,10 +85,10 @@ DEFAULT_READING, DEFAULT_OUTPUT = Reading(), Output()
 
 def is_streamed(file: str, reading: Reading, *asked: object) -> bool:
     """Whether the file is read a piece at a time. `asked` are the options that say it should be."""
-    from bestwhere.tables.sources import is_large, is_partitioned
+    from bestwhere.tables.streams import is_large, is_streamable
 
     is_asked = any(option is not None for option in asked)
-    if not (is_partitioned(file) if is_asked else is_large(file)):
+    if not (is_streamable(file) if is_asked else is_large(file)):
         return False
     for option in given(**asdict(reading)):
         raise InputError(f"`{option}=` does not apply to streamed Parquet files. Leave it out.")

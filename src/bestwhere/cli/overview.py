@@ -13,8 +13,8 @@ from bestwhere.cli.output import print_json, show
 from bestwhere.report.summary import Grid, Summary
 from bestwhere.report.terminal import plain
 from bestwhere.tables.files import open_table
-from bestwhere.tables.source import Source
-from bestwhere.tables.sources import open_partitioned
+from bestwhere.tables.raw import RawTable
+from bestwhere.tables.streams import open_stream
 
 # Flags with the columns proposed for each. A flag that takes none has None.
 Proposal: TypeAlias = dict[str, list[str] | None]
@@ -38,9 +38,9 @@ def describe(
     as_json: bool,
 ) -> None:
     if is_streamed(file, reading):
-        with open_partitioned(file, None, 1) as files:
+        with open_stream(file, None, 1) as files:
             n_rows, (_, cells) = files.n_rows, next(iter(next(iter(files.pieces(files.names)))))
-        source = Source(tuple(cells.columns), cells, pl.Series(), declared=True)
+        source = RawTable(tuple(cells.columns), cells, pl.Series(), declared=True)
     else:
         source = open_table(file, **asdict(reading))
         n_rows = source.cells.height

@@ -8,12 +8,12 @@ import polars as pl
 
 from bestwhere.comparison.inputs import as_names
 from bestwhere.errors import InputError
+from bestwhere.row_names import naming_rows
 from bestwhere.storage import PathLike
 from bestwhere.tables.cells import Kind
 from bestwhere.tables.frames import Table
 from bestwhere.tables.long import LongTableError, match_models
-from bestwhere.tables.row_names import naming_rows
-from bestwhere.tables.source import Source
+from bestwhere.tables.raw import RawTable
 
 _ROLES = ("actual", "models", "features", "time", "cluster", "weight", "by")
 _LONG_ROLES = ("model_column", "value", "item")
@@ -43,7 +43,7 @@ def read_file(
     text: Sequence[str] = (),
     everything: bool = False,
     **reading: Any,
-) -> tuple[pl.DataFrame, dict[str, list[str]], Source]:
+) -> tuple[pl.DataFrame, dict[str, list[str]], RawTable]:
     """The columns named, or `everything`; the roles whose patterns were expanded; and the file."""
     from bestwhere.tables.files import open_table
 
@@ -59,7 +59,7 @@ def read_file(
     return source.read(None if everything else _every(columns) or None, kinds), expanded, source
 
 
-def expand_patterns(source: Source, columns: dict[str, list[str]]) -> dict[str, list[str]]:
+def expand_patterns(source: RawTable, columns: dict[str, list[str]]) -> dict[str, list[str]]:
     """The models and features, with patterns replaced by the columns that no other role names."""
     header = [name.strip() for name in source.header]
     expanded: dict[str, list[str]] = {}

@@ -20,9 +20,10 @@ MISSING = [
 ] + ["\\N"]
 # Text that a spreadsheet would run. Written files shield it with an apostrophe.
 FORMULA_START = r"[-+=@\t\r]"
-_TRUTH = {"true": True, "false": False}
+TRUTH = {"true": 1, "false": 0}
 _SAMPLE_SIZE = 500
 _UNTIDY = r"^$|^[\s']|\s$|[\p{M}\p{Hangul}‘’]"
+_PLAIN = r"^[-+]?[0-9.,]+$"
 _CODES = r"^(?:0\d+|\d{20,}|9[3-9]\d{17})$"
 
 
@@ -36,7 +37,7 @@ class Conventions:
 
 def interpret(cells: pl.Series, kind: Kind | None, conventions: Conventions) -> pl.Series:
     """The column as `kind`, or as the kind that most of its cells are."""
-    if kind == "number" or (kind is None and looks_numeric(cells.head(20)).any()):
+    if kind == "number" or (kind is None and cells.head(20).str.contains(_PLAIN).any()):
         plain = parse_plain(cells, conventions.decimal)
         if plain is not None and (kind or not _are_codes(cells)):
             return plain
@@ -79,13 +80,21 @@ def interpret(cells: pl.Series, kind: Kind | None, conventions: Conventions) -> 
 def tidy(cells: pl.Series) -> pl.Series:
     """Text without outer spaces and with accents composed, so that equal names are equal."""
     repetitive = cells.head(_SAMPLE_SIZE).n_unique() < _SAMPLE_SIZE / 2
-    if not (cells.unique() if repetitive else cells).str.contains(_UNTIDY).any():
+    some = cells.unique() if repetitive else cells
+    # Quicker than the pattern: ASCII is tidy if it starts after "'" and does not end in a space.
+    last = some.cast(pl.Binary).bin.get(-1, null_on_oob=True)
+    is_suspect = (some < "(") | (last <= ord(" ")) | (some.str.len_chars() < some.str.len_bytes())
+    if not some.filter(is_suspect).str.contains(_UNTIDY).any():
         return cells
     unshielded = cells.str.strip_chars().str.replace(f"^'({FORMULA_START})", "${1}")
     text = unshielded.str.normalize("NFC").replace("", None)
     # A curly apostrophe is a slip only where the column also has the name with a straight one.
     straight = text.str.replace_all("[‘’]", "'")
     return straight.zip_with(straight.is_in(text.implode()).fill_null(False), text)
+
+
+def truth_as_digits(text: pl.Series) -> pl.Series:
+    return text.str.to_lowercase().replace(TRUTH)
 
 
 def _without_missing(text: pl.Series) -> pl.Series:
@@ -105,7 +114,7 @@ def _likely_kind(text: pl.Series) -> Kind:
         return "date"
     if 2 * looks_numeric(sample).sum() > len(sample):
         return "number"
-    return "boolean" if 2 * sample.str.to_lowercase().is_in(_TRUTH).sum() > len(sample) else "text"
+    return "boolean" if 2 * sample.str.to_lowercase().is_in(TRUTH).sum() > len(sample) else "text"
 
 
 def _spread(text: pl.Series) -> pl.Series:
@@ -118,10 +127,10 @@ def _parse(text: pl.Series, kind: Kind, conventions: Conventions) -> pl.Series:
     if kind == "date":
         return parse_dates(text, conventions.dates)
     if kind == "boolean":
-        spellings = _TRUTH | {"1": True, "0": False, "1.0": True, "0.0": False}
-        return text.str.to_lowercase().replace_strict(spellings, default=None)
-    if text.head(_SAMPLE_SIZE).str.to_lowercase().is_in(_TRUTH).any():
-        text = text.str.to_lowercase().replace({"true": "1", "false": "0"})
+        spellings = TRUTH | {"1": 1, "0": 0, "1.0": 1, "0.0": 0}
+        return text.str.to_lowercase().replace_strict(spellings, default=None).cast(pl.Boolean)
+    if text.head(_SAMPLE_SIZE).str.to_lowercase().is_in(TRUTH).any():
+        text = truth_as_digits(text)
     return parse_numbers(text, conventions.decimal, conventions.usual_mark)
 
 

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from bestwhere.arrays import Floats, Ints, Name
+from bestwhere.checks import check_length, check_weights
 from bestwhere.confidence.design import Design
 from bestwhere.errors import InputError
 from bestwhere.tables.frames import Table, as_series
@@ -50,17 +51,21 @@ def read_matrix(table: Table, names: Sequence[Name]) -> Floats:
 def read_design(n_rows: int, weights: Any = None, time: Any = None, cluster: Any = None) -> Design:
     """A design from sequences of one value per row."""
     design = Design(
-        None if weights is None else _read_weights(weights),
+        None if weights is None else read_weights(weights),
         None if time is None else _read_periods(as_series(time)),
         None if cluster is None else _read_clusters(as_series(cluster)),
     )
-    given = {"weights": design.weights, "times": design.period, "clusters": design.cluster}
-    for what, values in given.items():
-        if values is not None and len(values) != n_rows:
-            raise InputError(
-                f"There are {len(values):,} {what} for {n_rows:,} rows. Give one for each row."
-            )
+    given = {"weight": design.weights, "time": design.period, "cluster": design.cluster}
+    for noun, values in given.items():
+        if values is not None:
+            check_length(values, noun, n_rows)
     return design
+
+
+def read_weights(values: Any, *, partial: bool = False) -> Floats:
+    weights = read_numbers(values, "The weights")
+    check_weights(weights, partial=partial)
+    return weights
 
 
 def group_rows(table: Table, names: Sequence[Name]) -> tuple[Ints, list[tuple[Any, ...]]]:
@@ -118,19 +123,6 @@ def codes_among(series: "pl.Series", levels: "pl.Series", *, missing: int) -> In
     places = places.cast(pl.Int32)
     codes = (places.fill_null(len(levels)) if places.has_nulls() else places).to_numpy()
     return np.where(series.is_null().to_numpy(), missing, codes) if series.has_nulls() else codes
-
-
-def _read_weights(values: Any) -> Floats:
-    weights = read_numbers(values, "The weights")
-    bad = ~(np.isfinite(weights) & (weights >= 0))
-    if bad.any():
-        row = int(bad.argmax())
-        raise InputError(
-            f"The weight in row {row} is {weights[row]:g}. Give every row a weight of 0 or more."
-        )
-    if len(weights) and not weights.any():
-        raise InputError("Every weight is 0. Give some rows a positive weight.")
-    return weights
 
 
 def _read_periods(series: "pl.Series") -> Ints:

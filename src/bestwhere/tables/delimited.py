@@ -7,16 +7,17 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from itertools import islice
-from pathlib import Path
 from typing import TypeAlias
 
+import numpy as np
 import polars as pl
 
 from bestwhere.errors import InputError
+from bestwhere.tables.content import Content
 from bestwhere.tables.dates import has_short_year
 from bestwhere.tables.header import SEARCHED_ROWS, Names, find_header
 from bestwhere.tables.numbers import AMBIGUOUS
-from bestwhere.tables.source import Source, from_grid
+from bestwhere.tables.raw import RawTable, from_grid
 
 Schema: TypeAlias = dict[str, type[pl.DataType]]
 
@@ -26,28 +27,36 @@ _SEPARATORS = "\t;,|"
 SINGLE_COLUMN = "\x1f"
 _WORDS = re.compile(r"[\w .'\r\n-]+")
 _OPEN_QUOTE = re.compile(r'(?:^|[\t;,|])"[^"]*$')
+# R's write.table parts cells with spaces, and quotes every name.
+_SPACED = re.compile(r'"[^"]*" (?:"|[-\d]|NA|TRUE|FALSE)')
+_BLOCK_SIZE = 2**17
 _INTEGER = r"^-?(?:0|[1-9]\d{0,17})$"
 _DECIMAL = r"^-?(?:(?:0|[1-9]\d*)\.\d+(?:[eE][-+]?\d+)?|\d[eE][-+]\d+)$"
 
 
 def read_delimited(
-    content: Path | bytes,
+    content: Content,
     wanted: Sequence[str],
-    *,
     separator: str | None,
     decimal: str | None,
+    *,
     as_text: Collection[str] | None,
-) -> Source | None:
+) -> RawTable | None:
     """The table in UTF-8 text. Columns in `as_text`, or all for None, keep their characters."""
-    with _open(content) as stream:
+    with content.lines() as stream:
         lines = list(islice(stream, SEARCHED_ROWS))
     top = find_header((_split(_record_at(lines, n), separator) for n in range(len(lines))), wanted)
     if top is None:
         return None
     record = _record_at(lines, top)
-    separator = separator or _separator_of(record)
-    header = _split(record, separator)
     n_above = top + len(io.StringIO(record, newline="").readlines())
+    rows = [line for line in lines[n_above:] if line.strip()]
+    separator = separator or _separator_of(record)
+    if separator == SINGLE_COLUMN and rows and all(map(_SPACED.match, rows)):
+        separator = " "
+    header = _split(record, separator)
+    if _have_names(rows, separator, len(header)):
+        header.insert(0, "")
     line_end = "\n" if any("\n" in line for line in lines) else "\r"
     schema: Schema = {str(place): pl.String for place in range(len(header) + 1)}
     body = _Body(content, lines[:n_above], separator, line_end, schema)
@@ -70,7 +79,7 @@ def read_delimited(
 class _Body:
     """The rows below the header."""
 
-    content: Path | bytes
+    content: Content
     lines_above: list[str]
     separator: str
     line_end: str
@@ -90,11 +99,14 @@ class _Body:
     def _parse(self, types: Schema, n_rows: int | None = None) -> pl.DataFrame | None:
         # Integers are parsed as text first, since 007 in any row makes the column one of codes.
         integers = {name: self.schema[name] for name in types if types[name] == pl.Int64}
+        # With many such columns, it is quicker to see that the file has no leading zero at all.
+        if 3 * len(integers) > len(self.schema) and not self._has_leading_zero():
+            integers = {}
         digits = pl.selectors.by_name(integers).as_expr()
         is_padded = digits.str.starts_with("0") & (digits.str.len_bytes() > 1)
         try:
             query = pl.scan_csv(
-                self.content,
+                self.content.stored,
                 has_header=False,
                 schema=self.schema | types | integers,
                 separator=self.separator,
@@ -113,11 +125,21 @@ class _Body:
             return None
         return cells.drop("padded")
 
+    def _has_leading_zero(self) -> bool:
+        with self.content.open() as stream:
+            while block := stream.read(_BLOCK_SIZE) + stream.readline():
+                codes = np.frombuffer(b"\n" + block, np.uint8)
+                # Spaces, line ends and the quote all come before "#".
+                opens = (codes[:-2] == ord(self.separator)) | (codes[:-2] < ord("#"))
+                if (opens & (codes[1:-1] == ord("0")) & (codes[2:] - ord("0") < 10)).any():
+                    return True
+        return False
+
     def parse_slowly(self, first_row: int) -> pl.DataFrame:
         """By the csv module, which takes quotes that Polars does not and can name a bad row."""
         width = len(self.schema)
         rows: list[list[str | None]] = []
-        with _open(self.content) as stream:
+        with self.content.lines() as stream:
             lines = islice(stream, len(self.lines_above), None)
             try:
                 for cells in csv.reader(
@@ -134,9 +156,16 @@ class _Body:
         return pl.DataFrame(rows, schema=self.schema, orient="row")
 
 
-def _open(content: Path | bytes) -> io.TextIOWrapper:
-    stream = content.open("rb") if isinstance(content, Path) else io.BytesIO(content)
-    return io.TextIOWrapper(stream, encoding="utf-8-sig", newline="")
+def _have_names(rows: list[str], separator: str, width: int) -> bool:
+    """Whether each row opens with a name of its own that the header has no cell for, as in R."""
+    if not rows or len(_split(rows[0], separator)) != width + 1:
+        return False
+    # Between commas, a cell too many may also be a decimal comma.
+    if separator == "," and not all(row.startswith('"') for row in rows):
+        return False
+    cells = [_split(row, separator) for row in rows]
+    names = {own[0] for own in cells if len(own) == width + 1 and own[0]}
+    return len(names) == len(rows) and any(own[-1].strip() for own in cells)
 
 
 def _plain_types(sample: pl.DataFrame) -> Schema:
@@ -163,6 +192,8 @@ def _plain_types(sample: pl.DataFrame) -> Schema:
 
 
 def _separator_of(line: str) -> str:
+    if _SPACED.match(line):
+        return " "
     # Rows mostly differ only in their words and digits, so one call serves many of them.
     return _sniff(_WORDS.sub("x", line[:2000].rstrip("\r\n")))
 

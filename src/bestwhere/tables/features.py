@@ -9,7 +9,9 @@ from bestwhere.arrays import Floats, Name
 from bestwhere.errors import InputError, listing
 from bestwhere.limits import check_limit
 from bestwhere.regions.features import MISSING, Column, Feature, Features
+from bestwhere.tables.cells import TRUTH, truth_as_digits
 from bestwhere.tables.columns import as_labels, codes_among, is_text, read_numbers
+from bestwhere.tables.dates import parse_dates, parse_iso
 from bestwhere.tables.frames import Table
 
 # Up to this many values such as "1.10" are taken to be names, like versions.
@@ -104,7 +106,7 @@ def _as_categories(feature: Feature, values: pl.Series) -> pl.Series:
     known = pl.Series(feature.categories, dtype=pl.String)
     text = known.str.to_lowercase()
     if values.dtype == pl.Boolean:
-        parsed = text.replace_strict({"true": True, "false": False}, default=None)
+        parsed = text.replace_strict(TRUTH, default=None).cast(pl.Boolean)
     elif values.dtype.is_integer():
         parsed = text.str.replace(r"\.0+$", "").cast(values.dtype, strict=False)
     else:
@@ -125,7 +127,7 @@ def _as_categories(feature: Feature, values: pl.Series) -> pl.Series:
 
 def _truth(feature: Feature, series: pl.Series) -> Column:
     if is_text(series):
-        series = series.cast(pl.String).str.to_lowercase().replace({"false": "0", "true": "1"})
+        series = truth_as_digits(series.cast(pl.String))
     values = read_numbers(series, f"Feature {feature.name!r}")
     if ((values != 0) & (values != 1) & ~np.isnan(values)).any():
         raise InputError(f"Feature {feature.name!r} must hold true or false. Convert it first.")
@@ -145,10 +147,9 @@ def _microseconds(feature: Feature, series: pl.Series) -> Floats:
 
 
 def _iso_dates(text: pl.Series) -> pl.Series | None:
-    if not all(part.str.contains(_ISO_DATE).all() for part in (text.head(5), text)):
+    """Only this layout counts in a dataframe: SQL must be able to compare the text as it is."""
+    if not text.head(5).str.contains(_ISO_DATE).all():
         return None
-    # Completed to one layout, since a column may mix days with times of day.
-    full = text.str.replace("T", " ").str.replace(r"^(.{10})$", "${1} 00:00")
-    full = full.str.replace(r"^(.{16})$", "${1}:00")
-    dates = full.str.to_datetime("%Y-%m-%d %H:%M:%S%.f", time_unit="us", strict=False)
-    return dates if dates.null_count() == text.null_count() else None
+    if (dates := parse_iso(text)) is None and text.unique().str.contains(_ISO_DATE).all():
+        dates = parse_dates(text, None)
+    return dates if dates is not None and dates.null_count() == text.null_count() else None

@@ -1,31 +1,31 @@
 """The one reader of files. A file's first bytes, not its name, say what it is."""
 
 import codecs
-import gzip
 import re
-import sys
+import warnings
 import zlib
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
-from functools import partial
-from pathlib import Path
-from typing import get_args
+from typing import Any, get_args
 
 import polars as pl
 from charset_normalizer import from_bytes
 
-from bestwhere.errors import InputError, check_choice, suggests_options
+from bestwhere.errors import InputError, check_choice, check_whole, suggests_options
 from bestwhere.storage import PathLike
 from bestwhere.tables.cells import Kind
+from bestwhere.tables.content import PARQUET_MARK, Content, damaged
 from bestwhere.tables.dates import ORDERS
 from bestwhere.tables.delimited import read_delimited
 from bestwhere.tables.header import Names
+from bestwhere.tables.raw import RawTable
 from bestwhere.tables.records import read_records
-from bestwhere.tables.source import Source
 
-# Likeliest first: almost any bytes can be read as Windows-1252.
-_ENCODINGS = ["utf_8", "utf_32", "utf_16", "cp1252"]
-_COLUMNAR = {b"PAR1\x15": "Parquet", b"ARROW1\0": "Arrow", b"\xff\xff\xff\xff": "Arrow stream"}
+# A table has too few words to tell one code page from another, so only the commonest is tried.
+_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
+# Latin words have no such run of accents. Other scripts do, when read as Windows-1252.
+_GARBLED = re.compile("[¡-ÿ]{4}")
+_COLUMNAR = {PARQUET_MARK: "Parquet", b"ARROW1\0": "Arrow", b"\xff\xff\xff\xff": "Arrow stream"}
 _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _JSON = re.compile(r'\A(?:(?://|#|```).*\n)?\s*(?:\[\s*)?\{\s*"')
 _START_SIZE = 2**20
@@ -67,6 +67,7 @@ def read_table(
         The character between cells. By default the tab, semicolon, comma or bar in the header.
     encoding : str, optional
         Needed for anything but UTF-8, UTF-16 or UTF-32 with a byte-order mark, and Windows-1252.
+        A `UnicodeWarning` shows the characters of a file that is taken for Windows-1252.
     decimal : {".", ","}, optional
         The decimal mark, for when the file leaves ``1.001`` open.
     dates : {"day-first", "month-first", "year-first"}, optional
@@ -115,34 +116,40 @@ def open_table(
     decimal: str | None = None,
     dates: str | None = None,
     footer: int | None = None,
-) -> Source:
+) -> RawTable:
     """The table whose header holds `wanted`. With `whole`, every cell is kept as it was saved."""
     separator = _check_options(separator, encoding, decimal, dates, footer)
     title = "Standard input" if path == "-" else repr(str(path))
-    start, content = _content(path, title)
-    source: Source | None
-    if start[:4] in _WORKBOOKS:
-        source = _read_workbook(_as_bytes(content), wanted, sheet, title)
-    elif sheet is not None:
-        raise InputError(f"{title} is not a workbook, so it has no sheets. Leave out `sheet=`.")
-    elif form := next((form for mark, form in _COLUMNAR.items() if start.startswith(mark)), None):
-        source = _read_columnar(content, form, () if whole else wanted, title)
-    else:
-        encoding = encoding or _encoding_of(start)
-        read_csv = partial(
-            read_delimited,
-            wanted=wanted,
-            separator=separator,
-            decimal=decimal,
-            as_text=None if whole else as_text,
-        )
-        try:
-            source = _read_text(content, start, encoding, read_csv)
-        except UnicodeError as error:
-            raise InputError(
-                f"{title} is not {codecs.lookup(encoding).name} text throughout. Save it as UTF-8, "
-                'or name its encoding, as in `encoding="cp1252"`.'
-            ) from error
+    content = Content.of(path)
+    source: RawTable | None
+    try:
+        start = content.read(_START_SIZE)
+        if start[:4] in _WORKBOOKS:
+            from bestwhere.tables.workbooks import read_workbook
+
+            source = read_workbook(content.read(), wanted, sheet, title)
+        elif sheet is not None:
+            raise InputError(f"{title} is not a workbook, so it has no sheets. Leave out `sheet=`.")
+        elif forms := [form for mark, form in _COLUMNAR.items() if start.startswith(mark)]:
+            source = _read_columnar(content, forms[0], () if whole else wanted, title)
+        else:
+            content, encoding = _as_utf8(content, start, encoding, title)
+            opening = content.read(4000).decode("utf-8-sig", "ignore")
+            if _JSON.search(opening):
+                source = read_records(content.read().removeprefix(codecs.BOM_UTF8))
+            else:
+                source = read_delimited(
+                    content, wanted, separator, decimal, as_text=None if whole else as_text
+                )
+    except (OSError, EOFError, zlib.error) as error:
+        if not content.is_gzipped:
+            raise
+        raise damaged(title, "gzip") from error
+    except UnicodeError as error:
+        raise InputError(
+            f"{title} is not {codecs.lookup(encoding or 'utf_8').name} text throughout. Save it as "
+            'UTF-8, or name its encoding, as in `encoding="cp1251"`.'
+        ) from error
     if source is None:
         raise InputError(f"{title} is empty. Give a table with a header and rows.")
     n_rows = max(0, source.cells.height - (footer or 0))
@@ -172,8 +179,8 @@ def _check_options(
         check_choice("decimal", decimal, (".", ","))
     if dates is not None:
         check_choice("dates", dates, ORDERS)
-    if footer is not None and (not isinstance(footer, int) or footer < 0):
-        raise InputError(f"`footer=` counts rows, so it cannot be {footer!r}. Give 0 or more.")
+    if footer is not None:
+        check_whole("footer", footer, 0)
     if separator is None:
         return None
     separator = {"tab": "\t", "\\t": "\t", "space": " "}.get(separator, separator)
@@ -182,82 +189,38 @@ def _check_options(
     return separator
 
 
-def _content(path: PathLike, title: str) -> tuple[bytes, Path | bytes]:
-    """The first bytes, and the file itself if it can be read in place or else all its bytes."""
-    file = Path(path).expanduser()
-    if path != "-" and not file.exists():
-        raise InputError(f"There is no file {title}. Check its name and folder.")
-    if path != "-" and file.is_dir():
-        raise InputError(f"{title} is a folder. Give one file.")
-    content: Path | bytes = file
-    if path != "-" and file.is_file():
-        with file.open("rb") as stream:
-            start = stream.read(_START_SIZE)
-    else:
-        content = sys.stdin.buffer.read() if path == "-" else file.read_bytes()
-        start = content[:_START_SIZE]
-    if not start.startswith(b"\x1f\x8b"):
-        return start, content
-    try:
-        data = gzip.decompress(_as_bytes(content))
-    except (OSError, EOFError, zlib.error) as error:
-        raise _damaged(title, "gzip file") from error
-    return data[:_START_SIZE], data
-
-
-def _as_bytes(content: Path | bytes) -> bytes:
-    return content.read_bytes() if isinstance(content, Path) else content
-
-
-def _read_text(
-    content: Path | bytes,
-    start: bytes,
-    encoding: str,
-    read_csv: Callable[[Path | bytes], Source | None],
-) -> Source | None:
-    opening = start[:4000].decode(encoding, "ignore").removeprefix("\ufeff")
-    if "\0" in opening[:20]:
+def _as_utf8(content: Content, start: bytes, named: str | None, title: str) -> tuple[Content, str]:
+    """The text in UTF-8, which is all that Polars reads, and the encoding that it was saved in."""
+    lines = start if len(start) < _START_SIZE else start.rpartition(b"\n")[0]
+    # Judged on one character, only decoding counts. Judged on more, "£5" passes for "Â£5".
+    options: Any = {"steps": 1, "chunk_size": 1, "threshold": 1e9, "preemptive_behaviour": False}
+    found = from_bytes(lines, cp_isolation=_ENCODINGS, **options).best()
+    encoding = named or (found and found.encoding)
+    if not encoding or "\0" in start[:20].decode(encoding, "ignore"):
         raise UnicodeError
-    if codecs.lookup(encoding).name != "utf-8":
-        content = _as_bytes(content).decode(encoding).encode()
-    if _JSON.search(opening):
-        return read_records(_as_bytes(content).removeprefix(codecs.BOM_UTF8))
-    return read_csv(content)
+    if codecs.lookup(encoding).name == "utf-8":
+        return content, encoding
+    text = content.read().decode(encoding)
+    if encoding == "cp1252" and not named:
+        if _GARBLED.search(text, 0, _START_SIZE):
+            raise UnicodeError
+        characters = "".join(sorted(c for c in set(text[:_START_SIZE]) if not c.isascii()))
+        warnings.warn(
+            f"{title} does not say its encoding. Read as Windows-1252, it holds {characters!r}. "
+            'If those are wrong, name the right one, as in `encoding="cp1250"`.',
+            UnicodeWarning,
+            stacklevel=2,
+        )
+    return Content(text.encode()), encoding
 
 
-def _encoding_of(start: bytes) -> str:
-    if len(start) == _START_SIZE:
-        # Cut between two characters, in whichever of the encodings it is.
-        start = start[: next((n for n in range(_START_SIZE - 4, 0, -4) if start[n] < 0x80), 0)]
-    # Every encoding that fits is kept, because the library's own ranking takes symbols for noise.
-    matches = from_bytes(start, cp_isolation=_ENCODINGS, threshold=1e9, preemptive_behaviour=False)
-    return min((match.encoding for match in matches), key=_ENCODINGS.index, default="utf_8")
-
-
-def _read_workbook(
-    data: bytes, wanted: Sequence[str], sheet: str | int | None, title: str
-) -> Source | None:
-    from fastexcel import FastExcelError
-
-    from bestwhere.tables.workbooks import read_workbook
-
-    try:
-        return read_workbook(data, wanted, sheet)
-    except FastExcelError as error:
-        raise InputError(
-            f"{title} is a ZIP archive, or a workbook that is damaged or has a password. "
-            "Unpack it, or save the sheet again."
-        ) from error
-
-
-def _read_columnar(content: Path | bytes, form: str, wanted: Sequence[str], title: str) -> Source:
+def _read_columnar(content: Content, form: str, wanted: Sequence[str], title: str) -> RawTable:
+    stored = content.read() if content.is_gzipped else content.stored
     try:
         if form == "Arrow stream":
-            lazy = pl.read_ipc_stream(_as_bytes(content)).lazy()
-        elif form == "Arrow":
-            lazy = pl.scan_ipc(content, glob=False)
+            lazy = pl.read_ipc_stream(content.read()).lazy()
         else:
-            lazy = pl.scan_parquet(content, glob=False)
+            lazy = (pl.scan_ipc if form == "Arrow" else pl.scan_parquet)(stored, glob=False)
         header = lazy.collect_schema().names()
         names = Names(header)
         found = [names.matching(name) for name in wanted]
@@ -266,10 +229,5 @@ def _read_columnar(content: Path | bytes, form: str, wanted: Sequence[str], titl
             lazy = lazy.select(pl.nth(sorted({place for places in found for place in places})))
         cells = (lazy if all(found) else lazy.head(0)).collect()
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
-        raise _damaged(title, f"{form} file") from error
-    rows = pl.int_range(1, cells.height + 1, dtype=pl.UInt32, eager=True)
-    return Source(tuple(cells.columns), cells, rows, declared=True, implied_mark=".")
-
-
-def _damaged(title: str, form: str) -> InputError:
-    return InputError(f"{title} is a damaged or unfinished {form}. Write or copy it again.")
+        raise damaged(title, form) from error
+    return RawTable.of(cells, declared=True)

@@ -87,8 +87,8 @@ def as_series(values: Any) -> "pl.Series":
     values = _unmasked(values)
     if isinstance(values, np.ndarray) and values.dtype.kind in "fiub":
         return pl.Series(values)
-    if isinstance(values, np.ndarray) and values.dtype.kind == "M":
-        return pl.Series(values.astype("datetime64[us]"))
+    if isinstance(values, np.ndarray) and values.dtype.kind in "Mm":
+        return pl.Series(values.astype(f"{values.dtype.kind}8[us]"))
     return _from_objects(list(values))
 
 

@@ -104,4 +104,4 @@ def are_numbers(cells: Sequence[str]) -> bool:
 
 
 def _width(cells: Sequence[str]) -> int:
-    return max((position + 1 for position, cell in enumerate(cells) if cell.strip()), default=0)
+    return next((n for n in range(len(cells), 0, -1) if cells[n - 1].strip()), 0)

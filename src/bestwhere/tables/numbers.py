@@ -58,8 +58,10 @@ def parse_plain(text: pl.Series, decimal: str | None) -> pl.Series | None:
 
 
 def looks_numeric(text: pl.Series) -> pl.Series:
-    bare = _undress(text)
-    return bare.str.contains("|".join([*_FORMS.values(), _INFINITY]))
+    possible = text.str.contains(r"\d|(?i:inf)")
+    if not possible.any():
+        return possible
+    return _undress(text).str.contains("|".join([*_FORMS.values(), _INFINITY]))
 
 
 def shown_marks(text: pl.Series) -> set[str]:

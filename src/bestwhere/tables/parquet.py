@@ -19,17 +19,17 @@ import pyarrow.parquet as pq
 from bestwhere.errors import InputError
 from bestwhere.progress import track
 from bestwhere.tables.cells import Conventions, interpret
-from bestwhere.tables.partitioned import (
+from bestwhere.tables.streams import (
     Chunk,
-    Partitioned,
     R,
+    Stream,
     Work,
     at_least,
     chunk_rows,
+    is_parquet,
     join_chunks,
     piece_rows,
 )
-from bestwhere.tables.sources import is_parquet
 from bestwhere.tables.workers import Workers
 
 _SUFFIXES = (".parquet", ".parq", ".pq")
@@ -53,7 +53,7 @@ class _File:
     keys: Mapping[str, Any]
 
 
-class ParquetFiles(Partitioned):
+class ParquetFiles(Stream):
     def __init__(self, location: str, workers: Workers) -> None:
         self.workers = workers
         paths, root = list_files(location)

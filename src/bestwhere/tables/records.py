@@ -6,10 +6,10 @@ from typing import Any
 import polars as pl
 
 from bestwhere.errors import InputError
-from bestwhere.tables.source import Source
+from bestwhere.tables.raw import RawTable
 
 
-def read_records(data: bytes) -> Source:
+def read_records(data: bytes) -> RawTable:
     """Nested objects become columns named like `metrics.accuracy`."""
     is_array = data[:1000].lstrip().startswith(b"[")
     try:
@@ -24,8 +24,7 @@ def read_records(data: bytes) -> Source:
             raise InputError(
                 "A nested field has the name of another field. Rename one of them."
             ) from error
-    rows = pl.int_range(1, cells.height + 1, dtype=pl.UInt32, eager=True)
-    return Source(tuple(cells.columns), cells, rows, implied_mark=".")
+    return RawTable.of(cells, declared=False)
 
 
 def _parse_lines(data: bytes) -> list[Any]:

@@ -10,7 +10,7 @@ import polars as pl
 
 from bestwhere.errors import InputError, listing, suggestion
 from bestwhere.tables.header import SEARCHED_ROWS, Names, count_found, find_header
-from bestwhere.tables.source import Source, from_grid, whole_as_integers
+from bestwhere.tables.raw import RawTable, from_grid
 
 # It logs every empty column, which Python would otherwise print.
 logging.getLogger("fastexcel").addHandler(logging.NullHandler())
@@ -27,8 +27,21 @@ class _Sheet:
     header: list[str]
 
 
-def read_workbook(data: bytes, wanted: Sequence[str], sheet: str | int | None) -> Source | None:
-    book = fastexcel.read_excel(data)
+def read_workbook(
+    data: bytes, wanted: Sequence[str], sheet: str | int | None, title: str
+) -> RawTable | None:
+    try:
+        return _read(fastexcel.read_excel(data), wanted, sheet)
+    except fastexcel.FastExcelError as error:
+        raise InputError(
+            f"{title} is a ZIP archive, or a workbook that is damaged or has a password. "
+            "Unpack it, or save the sheet again."
+        ) from error
+
+
+def _read(
+    book: fastexcel.ExcelReader, wanted: Sequence[str], sheet: str | int | None
+) -> RawTable | None:
     names = book.sheet_names if sheet is None else [_sheet_name(book.sheet_names, sheet)]
     loaded = [_load(book, name, wanted, even_if_hidden=len(names) == 1) for name in names]
     sheets = [found for found in loaded if found is not None]
@@ -115,4 +128,6 @@ def _plainest(column: pl.Series) -> pl.Series:
     if column.dtype == pl.Datetime:
         at_midnight = (column.dt.time() == time()).all()
         return column.dt.date() if at_midnight else column.dt.cast_time_unit("us")
-    return whole_as_integers(column)
+    if column.dtype.is_float() and ((column % 1 == 0) & (column.abs() < 2**53)).all():
+        return column.cast(pl.Int64)
+    return column

@@ -17,7 +17,7 @@ from bestwhere.errors import InputError
 from bestwhere.storage import PathLike, replacing
 from bestwhere.tables.cells import FORMULA_START
 from bestwhere.tables.delimited import SINGLE_COLUMN
-from bestwhere.tables.source import Source
+from bestwhere.tables.raw import RawTable
 
 FORMATS = {
     ".csv": "csv",
@@ -56,7 +56,7 @@ def format_of(path: PathLike) -> str:
     return FORMATS.get(suffix, "csv")
 
 
-def check_new_names(source: Source, added: pl.DataFrame) -> None:
+def check_new_names(source: RawTable, added: pl.DataFrame) -> None:
     for name in added.columns:
         if source.names.named(name):
             raise InputError(
@@ -65,7 +65,7 @@ def check_new_names(source: Source, added: pl.DataFrame) -> None:
 
 
 def write_extended(
-    source: Source, added: pl.DataFrame, path: PathLike, *, shield: bool = True
+    source: RawTable, added: pl.DataFrame, path: PathLike, *, shield: bool = True
 ) -> int:
     """Write every row and column of `source`, then the columns of `added`.
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from numbers import Integral
 
 import numpy as np
 import polars as pl
@@ -17,13 +16,12 @@ from bestwhere.comparison.streaming.passes import Passes, changed_rows
 from bestwhere.comparison.streaming.rows import Labels, Scorer
 from bestwhere.comparison.streaming.survey import Sampler, take_survey
 from bestwhere.confidence.design import Design
-from bestwhere.errors import InputError
+from bestwhere.errors import InputError, check_whole
 from bestwhere.regions.analysis import Settings
 from bestwhere.regions.features import Features
 from bestwhere.tables.features import match_features, read_features
 from bestwhere.tables.frames import Table
-from bestwhere.tables.partitioned import Partitioned, renumbered
-from bestwhere.tables.sources import CELLS_READ_WHOLE
+from bestwhere.tables.streams import CELLS_READ_WHOLE, Stream, renumbered
 
 _SAMPLE_ROWS = 600_000
 _FEWEST_ROWS_IN_MEMORY = 1000
@@ -35,16 +33,12 @@ def rows_to_hold(rows_in_memory: int | None, n_columns: int) -> tuple[int, int]:
         # Each row also costs a few columns' worth of positions, folds and the like.
         most = max(CELLS_READ_WHOLE // max(n_columns, 5), _FEWEST_ROWS_IN_MEMORY)
         return most, min(most, _SAMPLE_ROWS)
-    if not isinstance(rows_in_memory, Integral) or rows_in_memory < _FEWEST_ROWS_IN_MEMORY:
-        raise InputError(
-            f"`rows_in_memory=` must be a whole number of {_FEWEST_ROWS_IN_MEMORY:,} or more, "
-            f"not {rows_in_memory!r}."
-        )
-    return int(rows_in_memory), int(rows_in_memory)
+    most = check_whole("rows_in_memory", rows_in_memory, _FEWEST_ROWS_IN_MEMORY)
+    return most, most
 
 
 def compare_stream(
-    source: Partitioned,
+    source: Stream,
     options: Options,
     settings: Settings,
     request: Request,

@@ -10,7 +10,7 @@ from bestwhere.comparison.streaming.rows import Rows
 from bestwhere.comparison.streaming.tally import Tally
 from bestwhere.confidence.sums import LossSums, UnitSums
 from bestwhere.regions.analysis import Job, RegionSums, Settings, blended_losses
-from bestwhere.regions.blending import Blender
+from bestwhere.regions.blend.blender import Blender
 from bestwhere.regions.features import Features
 from bestwhere.regions.folds import Split, hold_out
 from bestwhere.regions.maps import RegionMap

@@ -14,7 +14,7 @@ from bestwhere.comparison.streaming.layout import Ruler
 from bestwhere.confidence.design import Design
 from bestwhere.regions.features import Feature, Features
 from bestwhere.regions.outcomes import Outcomes
-from bestwhere.tables.columns import as_labels, codes_among, is_text, read_design, read_numbers
+from bestwhere.tables.columns import as_labels, codes_among, is_text, read_numbers, read_weights
 from bestwhere.tables.features import match_features
 from bestwhere.tables.frames import Table
 
@@ -87,7 +87,9 @@ class Scorer:
     def score(self, frame: pl.DataFrame, positions: Ints) -> Rows:
         request = self.request
         design = Design(
-            None if request.weight is None else _read_weights(frame[str(request.weight)]),
+            None
+            if request.weight is None
+            else read_weights(frame[str(request.weight)], partial=True),
             None if self.time is None else self.time.ranks(frame[str(request.time)]),
             None if self.cluster is None else self.cluster.ranks(frame[str(request.cluster)]),
         )
@@ -99,11 +101,3 @@ class Scorer:
             # The numbers only stand for labels, so there is nothing to average.
             outcomes = replace(outcomes, loss=None, actual=None, predictions=None)
         return Rows(positions if kept is None else positions[kept], outcomes, dropped, table, kept)
-
-
-def _read_weights(column: pl.Series) -> Floats:
-    weights = read_numbers(column, "The weights")
-    # Weights that are all 0 are refused in a table, but not in one chunk of it.
-    if weights.any():
-        read_design(len(weights), weights)
-    return weights

@@ -12,7 +12,7 @@ from bestwhere.arrays import Ints
 from bestwhere.comparison.request import Request
 from bestwhere.limits import check_limit
 from bestwhere.tables.columns import as_labels
-from bestwhere.tables.partitioned import Chunk, Partitioned
+from bestwhere.tables.streams import Chunk, Stream
 
 _MOST_UNGROUPED_ROWS = 1 << 20
 
@@ -56,7 +56,7 @@ class Survey:
         return self
 
 
-def take_survey(source: Partitioned, request: Request, sampler: Sampler) -> Survey:
+def take_survey(source: Stream, request: Request, sampler: Sampler) -> Survey:
     columns: list[Any] = request.columns([*request.features, *request.by])
     return source.reduce(partial(_survey, request, sampler), Survey.merge, columns, "Sampling rows")
 

@@ -11,17 +11,16 @@ from typing import Any
 
 import polars as pl
 
-from bestwhere.comparison.routing import Added, Caution, MapPlan, Plan, plan_for
+from bestwhere.comparison.applying.plans import Added, Caution, MapPlan, Plan, plan_for
 from bestwhere.comparison.saved import load
 from bestwhere.errors import InputError, suggests_options
 from bestwhere.parallel import thread_count
+from bestwhere.row_names import naming_rows
 from bestwhere.storage import PathLike
 from bestwhere.tables.files import open_table
 from bestwhere.tables.frames import Table
-from bestwhere.tables.partitioned import Chunk, Partitioned, renumbered
-from bestwhere.tables.row_names import naming_rows
-from bestwhere.tables.source import Source
-from bestwhere.tables.sources import is_partitioned, is_path, open_partitioned
+from bestwhere.tables.raw import RawTable
+from bestwhere.tables.streams import Chunk, Stream, is_path, is_streamable, open_stream, renumbered
 from bestwhere.tables.writing import check_new_names, format_of, write_batches, write_extended
 
 
@@ -96,15 +95,15 @@ def apply(
     job = Extension(plan, prefix, shield=not verbatim)
     if is_path(saved):
         _check_apart(saved, out, [])
-    if is_path(table) and not is_partitioned(table):
+    if is_path(table) and not is_streamable(table):
         if scheduler is not None:
             raise InputError("`scheduler=` is for Parquet files and Dask tables. Leave it out.")
         _check_apart(table, out, [])
         return job.of_file(open_table(table, plan.wanted, whole=True), out)[0]
-    if not is_partitioned(table):
+    if not is_streamable(table):
         held = Table(table)
         table = pl.DataFrame([held.column(name) for name in held.names]).lazy()
-    with open_partitioned(table, scheduler, thread_count(n_jobs)) as source:
+    with open_stream(table, scheduler, thread_count(n_jobs)) as source:
         if is_path(table):
             _check_apart(table, out, source.paths)
         with naming_rows(lambda row, _: source.name_row(row)):
@@ -149,7 +148,7 @@ class Extension:
     prefix: str
     shield: bool
 
-    def of_file(self, source: Source, out: PathLike | None) -> tuple[Applied, pl.DataFrame]:
+    def of_file(self, source: RawTable, out: PathLike | None) -> tuple[Applied, pl.DataFrame]:
         """Also returns the new columns. Nothing is written if `out` is None."""
         with naming_rows(lambda row, _: source.name_row(row)):
             added = self._run(source)
@@ -158,7 +157,7 @@ class Extension:
             n_shielded = write_extended(source, added.columns, out, shield=self.shield)
         return _Totals.of(added).finish(n_shielded, source.cautions), added.columns
 
-    def of_stream(self, source: Partitioned, out: PathLike) -> Applied:
+    def of_stream(self, source: Stream, out: PathLike) -> Applied:
         job = self
         if isinstance(self.plan, MapPlan):
             job = replace(self, plan=replace(self.plan, in_parts=True))
@@ -169,7 +168,7 @@ class Extension:
         with closing(source.map_chunks(job._extend, source.names)) as results:
             return totals.finish(write_batches(_counted(results, totals), out, shield=self.shield))
 
-    def _into_folder(self, source: Partitioned, out: Path) -> Applied:
+    def _into_folder(self, source: Stream, out: Path) -> Applied:
         target = out.resolve()
         if not target.parent.is_dir():
             raise InputError(f"The folder of {str(out)!r} does not exist. Create it first.")
@@ -207,12 +206,12 @@ class Extension:
         check_new_names(source, added.columns)
         return frame.hstack(added.columns), _Totals.of(added)
 
-    def _run(self, source: Source) -> Added:
+    def _run(self, source: RawTable) -> Added:
         added = self.plan.run(source)
         return added._replace(columns=added.columns.rename(lambda name: self.prefix + name))
 
 
-class _Part(Source):
+class _Part(RawTable):
     def name_row(self, position: int) -> str:
         return f"row {position}"
 

@@ -1,11 +1,15 @@
 """Tables that are read a piece at a time. Rows are numbered as if the pieces were one table."""
 
+import glob
 import itertools
+import os
+import sys
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property, partial
+from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 import polars as pl
@@ -13,9 +17,9 @@ import polars as pl
 from bestwhere.arrays import Ints
 from bestwhere.errors import InputError
 from bestwhere.progress import track
+from bestwhere.row_names import naming_rows
 from bestwhere.tables.frames import Table
-from bestwhere.tables.row_names import naming_rows
-from bestwhere.tables.workers import Dask, Workers
+from bestwhere.tables.workers import Dask, Threads, Workers, connected
 
 R = TypeVar("R")
 
@@ -24,6 +28,9 @@ _CHUNK_CELLS = 1 << 21
 _PIECE_CELLS = 1 << 24
 _MOST_CHUNK_ROWS = 1 << 17
 _CHUNKS_IN_PIECE = 8
+# Up to this, reading a table whole takes a few hundred megabytes.
+CELLS_READ_WHOLE = 20_000_000
+PARQUET_MARK = b"PAR1\x15"
 
 
 class Chunk(NamedTuple):
@@ -69,7 +76,7 @@ def renumbered(positions: Sequence[int] | Ints) -> Iterator[None]:
         raise InputError(str(error).replace(" unusable in ", " unusable in at least ")) from None
 
 
-class Partitioned(ABC):
+class Stream(ABC):
     names: list[str]
     workers: Workers
     # Columns of files to read as text, whatever they hold.
@@ -128,7 +135,7 @@ class _Held:
             yield Chunk(self.start + offset, self.frame.slice(offset, size))
 
 
-class LazyQuery(Partitioned):
+class LazyQuery(Stream):
     """A Polars LazyFrame, run again for each pass by the streaming engine."""
 
     def __init__(self, query: pl.LazyFrame, workers: Workers) -> None:
@@ -157,7 +164,7 @@ class LazyQuery(Partitioned):
         return self._query.select(pl.selectors.by_name(columns)).collect()
 
 
-class DaskFrame(Partitioned):
+class DaskFrame(Stream):
     workers: Dask
 
     def __init__(self, frame: Any, workers: Dask) -> None:
@@ -203,3 +210,56 @@ def _from_pandas(columns: Sequence[str], start: int, part: Any) -> _Held:
         return series.cast(pl.String) if is_code else series
 
     return _Held(start, pl.DataFrame([column(name) for name in columns]))
+
+
+def is_path(source: Any) -> bool:
+    return isinstance(source, str | os.PathLike)
+
+
+def is_streamable(source: Any) -> bool:
+    """Whether it is a Parquet file, a folder, a glob, a Polars LazyFrame or a Dask DataFrame."""
+    if not is_path(source):
+        # Without importing Dask: one of its frames shows that it is loaded already.
+        dask_frame: Any = getattr(sys.modules.get("dask.dataframe"), "DataFrame", ())
+        return isinstance(source, (Stream, pl.LazyFrame, dask_frame))
+    # A file's literal name wins over a pattern.
+    path = Path(source).expanduser()
+    return path.is_dir() or is_parquet(path) if path.exists() else glob.has_magic(str(path))
+
+
+def is_large(location: str) -> bool:
+    """Whether a path names several files, or one Parquet file that is better not read whole."""
+    path = Path(location).expanduser()
+    if not is_parquet(path):
+        return is_streamable(location)
+    try:
+        query = pl.scan_parquet(path, glob=False)
+        n_rows = query.select(pl.len()).collect().item()
+        return n_rows * len(query.collect_schema()) > CELLS_READ_WHOLE
+    except (pl.exceptions.PolarsError, pl.exceptions.PanicException):
+        # Either reader says that it is damaged.
+        return False
+
+
+def is_parquet(path: Path) -> bool:
+    if not path.is_file():
+        return False
+    with path.open("rb") as stream:
+        return stream.read(5) == PARQUET_MARK
+
+
+@contextmanager
+def open_stream(source: Any, scheduler: Any, n_jobs: int) -> Iterator[Stream]:
+    if isinstance(source, Stream):
+        yield source
+        return
+    with connected(scheduler) as client:
+        workers = Threads(n_jobs) if client is None else Dask(client)
+        if is_path(source):
+            from bestwhere.tables.parquet import ParquetFiles
+
+            yield ParquetFiles(os.fspath(source), workers)
+        elif isinstance(source, pl.LazyFrame):
+            yield LazyQuery(source, workers)
+        else:
+            yield DaskFrame(source, Dask(client))

@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Self
 
 import polars as pl
 
@@ -19,7 +20,7 @@ _TOTALS = (
 
 
 @dataclass(frozen=True, eq=False)
-class Source:
+class RawTable:
     """One table of a file.
 
     `cells` has a column for each name in `header`, in that order, under unique names of its own.
@@ -41,6 +42,16 @@ class Source:
     # From a spreadsheet or delimited text, where nothing marks a cell as text.
     is_grid: bool = False
     check_totals: bool = False
+
+    @classmethod
+    def of(cls, cells: pl.DataFrame, *, declared: bool) -> Self:
+        """For a format that names its columns itself, and counts its rows from 1."""
+        rows = pl.int_range(1, cells.height + 1, dtype=pl.UInt32, eager=True)
+        return cls(tuple(cells.columns), cells, rows, declared=declared, implied_mark=".")
+
+    @property
+    def titles(self) -> list[str]:
+        return [name.strip() or f"column_{place}" for place, name in enumerate(self.header, 1)]
 
     @cached_property
     def names(self) -> Names:
@@ -76,8 +87,7 @@ class Source:
     def labelled(self) -> pl.DataFrame:
         """Every column, as whichever kind fits all of it. Repeated names are numbered."""
         columns: dict[str, pl.Series] = {}
-        for place, (name, cells) in enumerate(zip(self.header, self.cells, strict=True), 1):
-            title = name.strip() or f"column_{place}"
+        for place, (title, cells) in enumerate(zip(self.titles, self.cells, strict=True), 1):
             while title in columns:
                 title = f"{title}_{place}"
             columns[title] = self._typed(title, cells, "label")
@@ -127,7 +137,7 @@ class Source:
         return None if self.marks or cells.str.contains(",").any() else self.implied_mark
 
     def _places(self, columns: Sequence[str] | None) -> dict[str, int]:
-        titles = [name.strip() or f"column_{n}" for n, name in enumerate(self.header, 1)]
+        titles = self.titles
         pairs = [(title, place) for place, title in enumerate(titles)] if columns is None else []
         for name in columns or ():
             is_exact = bool(self.names.named(name))
@@ -193,7 +203,7 @@ class Source:
         return n_sums > 0
 
 
-def from_grid(header: Sequence[str], cells: pl.DataFrame, first_row: int) -> Source:
+def from_grid(header: Sequence[str], cells: pl.DataFrame, first_row: int) -> RawTable:
     """A source without the blank rows and unnamed empty columns that spreadsheets leave."""
     kept = [
         (name, column)
@@ -211,7 +221,7 @@ def from_grid(header: Sequence[str], cells: pl.DataFrame, first_row: int) -> Sou
                 break
         else:
             cells, rows = cells.filter(~blank), rows.filter(~blank)
-    return Source(tuple(name for name, _ in kept), cells, rows, first_row, is_grid=True)
+    return RawTable(tuple(name for name, _ in kept), cells, rows, first_row, is_grid=True)
 
 
 def _blank(column: pl.Series) -> pl.Series:
@@ -230,13 +240,10 @@ def _retyped(name: str, column: pl.Series, kind: Kind | None) -> pl.Series:
 
 
 def as_text(column: pl.Series) -> pl.Series:
-    return whole_as_integers(column).cast(pl.String)
-
-
-def whole_as_integers(column: pl.Series) -> pl.Series:
-    if column.dtype.is_float() and ((column % 1 == 0) & (column.abs() < 2**53)).all():
-        return column.cast(pl.Int64)
-    return column
+    """A code is spelt alike where it is stored as a float because some are missing."""
+    if column.dtype.is_float():
+        return column.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
+    return column.cast(pl.String)
 
 
 def _repeated(name: str) -> InputError:

@@ -1,0 +1,1 @@
+"""Adding to a table's rows what a saved result says of each."""
