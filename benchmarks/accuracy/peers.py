@@ -7,8 +7,8 @@ from sklearn.linear_model import LogisticRegression, RidgeCV
 
 from benchmarks.accuracy.tasks import Rows, Task
 from bestwhere.losses import get_loss
+from bestwhere.regions.blend.stacking import convex_weights
 from bestwhere.regions.folds import hold_out
-from bestwhere.regions.stacking import convex_weights
 
 
 def best_single(task: Task) -> np.ndarray:

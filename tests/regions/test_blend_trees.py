@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from bestwhere.regions.blend_trees import DEPTH, STEP, Forest, grow, leaf_sums
+from bestwhere.regions.blend.trees import DEPTH, STEP, Forest, grow, leaf_sums, sketch_rows
 
 N_BINS = [4, 9, 2]
 
@@ -38,14 +38,26 @@ def test_each_level_takes_the_split_that_a_search_of_all_of_them_scores_highest(
 def test_leaf_sums_are_the_gradient_and_hessian_of_each_leafs_rows():
     rng = np.random.default_rng(1)
     leaves, rows = rng.integers(3, size=60).astype(np.uint8), np.arange(10, 60)
-    offsets = rng.normal(size=(60, 2, 4)).astype(np.float32)
+    offsets = rng.normal(size=(60, 2, 8)).astype(np.float32)
     slope, curvature = rng.normal(size=(50, 2)), rng.random((50, 2))
-    gradient, hessian = leaf_sums(leaves, rows, offsets, slope, curvature)
+    gradient, hessian = leaf_sums(rows, slope, curvature, offsets, leaves)
     inside, own = np.eye(2**DEPTH)[leaves[rows]], offsets[rows]
-    np.testing.assert_allclose(gradient, np.einsum("nl,nk,nka->la", inside, slope, own))
+    np.testing.assert_allclose(gradient, np.einsum("nl,nk,nka->la", inside, slope, own), atol=1e-4)
     np.testing.assert_allclose(
-        hessian, np.einsum("nl,nk,nka,nkb->lab", inside, curvature, own, own)
+        hessian, np.einsum("nl,nk,nka,nkb->lab", inside, curvature, own, own), atol=1e-4
     )
+
+
+def test_a_sketch_is_the_gradient_and_curvature_along_its_directions():
+    rng = np.random.default_rng(3)
+    offsets, directions = (rng.normal(size=s).astype(np.float32) for s in [(60, 2, 4), (4, 3)])
+    rows, slope, curvature = np.arange(10, 60), rng.normal(size=(50, 2)), rng.random((50, 2))
+    mixed = offsets[rows] @ directions
+    expected = np.c_[
+        np.einsum("nk,nks->ns", slope, mixed), np.einsum("nk,nks->n", curvature, mixed**2)
+    ]
+    sketch = sketch_rows(rows, slope, curvature, offsets, directions)
+    np.testing.assert_allclose(sketch, expected, atol=1e-4)
 
 
 @pytest.mark.parametrize("n_models", [2, 5])

@@ -14,10 +14,10 @@ from scipy.stats import logistic
 from bestwhere.confidence.design import Design
 from bestwhere.errors import InputError
 from bestwhere.losses import Loss, get_loss
-from bestwhere.regions import blend_boosting, blend_learning, blending
-from bestwhere.regions.blend_picking import Picker
-from bestwhere.regions.blend_pool import MOST_MODELS, Tamed
-from bestwhere.regions.blending import Blender, check_blendable, fit_blender
+from bestwhere.regions.blend import boosting, learning
+from bestwhere.regions.blend.blender import Blender, check_blendable, fit_blender
+from bestwhere.regions.blend.picking import Picker
+from bestwhere.regions.blend.pool import MOST_MODELS, Tamed
 from bestwhere.regions.features import MISSING, Feature, Features
 
 SCHEMA = (Feature("x", "number"), Feature("shop", "category", tuple("abcdef")))
@@ -34,9 +34,11 @@ class Data:
     loss: Loss = SQUARED
 
     def fit(self, design=UNWEIGHTED, n_jobs=1):
-        rng = np.random.default_rng(0)
+        losses = [self.loss(self.actual, own) for own in self.predictions.swapaxes(0, 1)]
+        best = np.average(losses, axis=1, weights=design.weights).argmin()
+        options = {"best": best, "rng": np.random.default_rng(0), "n_jobs": n_jobs}
         return fit_blender(
-            self.features, self.predictions, self.actual, self.loss, design, rng=rng, n_jobs=n_jobs
+            self.features, self.predictions, self.actual, self.loss, design, **options
         )
 
     def take(self, rows):
@@ -158,7 +160,7 @@ def test_units_do_not_change_the_weights_or_the_picks(kind, scale, shift):
 
 
 def test_the_number_of_threads_does_not_change_the_blend(monkeypatch):
-    monkeypatch.setattr(blend_boosting, "_ROWS_FOR_THREADS", 0)
+    monkeypatch.setattr(boosting, "_ROWS_FOR_THREADS", 0)
     assert specialists("log").fit(n_jobs=2).to_state() == fitted("log").to_state()
 
 
@@ -167,7 +169,7 @@ def test_workers_that_receive_copies_give_the_same_blend(monkeypatch):
         return [work(copy.deepcopy(item)) for item in items]
 
     expected = fitted("log").to_state()
-    monkeypatch.setattr(blend_boosting, "run_each", in_other_processes)
+    monkeypatch.setattr(boosting, "run_each", in_other_processes)
     assert specialists("log").fit().to_state() == expected
 
 
@@ -340,9 +342,9 @@ def test_a_single_cluster_or_period_falls_back_on_blocks_of_rows(dependence):
 
 
 def test_a_large_table_is_learned_from_a_sample(monkeypatch):
-    monkeypatch.setattr(blending, "MOST_ROWS", 2000)
-    monkeypatch.setattr(blend_learning, "_ENOUGH_JUDGED", 300)
-    monkeypatch.setattr(blend_boosting, "_ROWS_FOR_SPLITS", 900)
+    monkeypatch.setattr("bestwhere.regions.blend.blender._MOST_ROWS", 2000)
+    monkeypatch.setattr(learning, "_ENOUGH_JUDGED", 300)
+    monkeypatch.setattr(boosting, "_ROWS_FOR_SPLITS", 900)
     data, new = specialists(n=20_000), specialists(n=4000, seed=1)
     blender = data.fit(Design(np.ones(20_000), np.arange(20_000) // 10))
     assert new.score(new.blend(blender)) < 1.1 * new.score(new.blend(fitted("squared")))
@@ -409,7 +411,8 @@ def test_a_damaged_state_is_refused_or_still_gives_weights_that_sum_to_one(junk)
         node[last] = junk
         try:
             weights = new.weights(Blender.from_state(damaged, SCHEMA))
-        except ValueError:
+        except (ValueError, LookupError, TypeError, AttributeError, ArithmeticError):
+            # `load` reports each of these as a damaged file.
             refused += 1
         else:
             np.testing.assert_allclose(weights.sum(axis=1), 1)

@@ -4,7 +4,7 @@ from scipy.optimize import linprog, minimize
 from scipy.special import expit, softmax
 
 from bestwhere.losses import get_loss
-from bestwhere.regions.stacking import combine, convex_weights, derivatives, row_losses
+from bestwhere.regions.blend.stacking import combine, convex_weights, derivatives, row_losses
 
 N, M = 300, 5
 

@@ -72,8 +72,9 @@ def assemble(
     loss_name: str,
     labeller: Labeller | None = None,
 ) -> Comparison:
+    strategy = settings.strategy if found.blender else "map"
     router = Router(
-        outcomes.names, encoded.schema, found.region_map, settings.strategy, found.blender, labeller
+        outcomes.names, encoded.schema, found.region_map, strategy, found.blender, labeller
     )
     return Comparison(
         overall=found.overall,

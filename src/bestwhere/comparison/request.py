@@ -266,6 +266,6 @@ def _check_strategy(strategy: str, loss: Loss | None, higher_is_better: bool) ->
             f'`strategy="{strategy}"` weighs predictions, not scores. '
             'Give `actual=` and a loss, or use `strategy="map"`.'
         )
-    from bestwhere.regions.blending import check_blendable
+    from bestwhere.regions.blend.blender import check_blendable
 
     check_blendable(loss)

@@ -13,7 +13,7 @@ from bestwhere.tables.features import match_features
 from bestwhere.tables.frames import Table
 
 if TYPE_CHECKING:
-    from bestwhere.regions.blending import Blender
+    from bestwhere.regions.blend.blender import Blender
 
 # Gives each row of a table a label: a user's function, or a fitted clusterer.
 Labeller: TypeAlias = Callable[[Table], Any]

@@ -93,7 +93,7 @@ def _comparison(state: State) -> Comparison:
     region_map = _class(_MAPS[state["map"]["kind"]]).from_state(state["map"], schema)
     blender = None
     if state["strategy"] != "map":
-        blender = _class(("regions.blending", "Blender")).from_state(state["blender"], schema)
+        blender = _class(("regions.blend.blender", "Blender")).from_state(state["blender"], schema)
     if not 0 <= region_map.models.min() <= region_map.models.max() < len(models):
         raise ValueError("a region uses an unknown model")
     gain: State = {key: float(v) if isinstance(v, str) else v for key, v in state["gain"].items()}

@@ -26,7 +26,7 @@ from bestwhere.estimators.named import NamedMembers
 from bestwhere.losses import Loss
 from bestwhere.parallel import run_each
 from bestwhere.regions.analysis import Settings
-from bestwhere.regions.blending import check_blendable
+from bestwhere.regions.blend.blender import check_blendable
 from bestwhere.tables.columns import read_design
 from bestwhere.tables.frames import Table
 
@@ -192,8 +192,8 @@ class ModelOfModels(NamedMembers, ABC):
         self.training_gain_: float | None = None
         self.cautions_, self._router = (*cautions, *found.cautions), found.router
 
-        used = np.unique(found.router.region_map.models).tolist()
-        self._refit(training, used if found.strategy == "map" else None)
+        blender, mapped = found.router.blender, found.router.region_map.models
+        self._refit(training, blender.used_models if blender else np.unique(mapped).tolist())
 
     def _fit_in_sample(
         self,
@@ -239,10 +239,12 @@ class ModelOfModels(NamedMembers, ABC):
         return X, inputs.as_table(X, self._columns)
 
     def _everyone(self, X: Any) -> Floats | None:
-        """Every member's predictions, if the strategy needs them."""
+        """Every member's predictions, if the strategy needs them. The unused have zeros."""
         if self._router.strategy == "map":
             return None
-        return scoring.stacked([getattr(m, self._method)(X) for m in self._members.values()])
+        own = {place: getattr(member, self._method)(X) for place, member in self._members.items()}
+        blank = np.zeros_like(next(iter(own.values())))
+        return scoring.stacked([own.get(place, blank) for place in range(len(self._router.models))])
 
     def _answer(self, X: Any, method: str) -> Floats:
         """The members' `method`, mapped, picked or blended."""

@@ -20,7 +20,7 @@ from bestwhere.confidence.sums import LossSums, sum_losses
 from bestwhere.errors import TooFewRowsError, listing, lookalike_groups
 from bestwhere.progress import track
 from bestwhere.regions.binning import FEWEST_ROWS_IN_CATEGORY
-from bestwhere.regions.blending import Blender, fit_blender
+from bestwhere.regions.blend.blender import Blender, fit_blender
 from bestwhere.regions.features import Features
 from bestwhere.regions.findings import Gain, Region
 from bestwhere.regions.folds import Split, hold_out
@@ -214,14 +214,21 @@ class Job(ABC):
         return Analysis(self.overall, region_map, regions, gain, cautions)
 
     def _blended(self, analysis: Analysis) -> Analysis:
-        """Measure a blend fitted without the held-out rows, then fit it to all of them."""
+        """Measure a blend fitted without the held-out rows and, if it pays, fit it to them all."""
         learn, unseen = self._hold_out('Use `strategy="map"`.')
         trial = self._blender(self.features.take(learn), self.outcomes.take(learn))
-        return replace(
-            analysis,
-            gain=self._gain(self.judge_blend(trial, unseen)),
-            blender=self._blender(self.features, self.outcomes),
+        strategy = self.settings.strategy
+        if trial.leaves_best(strategy):
+            gain = self._gain(self.judge_blend(trial, unseen))
+            if gain.estimate > 0:
+                blender = self._blender(self.features, self.outcomes)
+                if blender.leaves_best(strategy):
+                    return replace(analysis, gain=gain, blender=blender)
+        caution = (
+            f"The {strategy} strategy showed no gain over {self.overall.best!r} on held-out rows, "
+            "and was set aside."
         )
+        return replace(analysis, cautions=(*analysis.cautions, caution))
 
     def _blender(self, features: Features, outcomes: Outcomes) -> Blender:
         assert outcomes.loss and outcomes.actual is not None and outcomes.predictions is not None
@@ -231,6 +238,7 @@ class Job(ABC):
             outcomes.actual,
             outcomes.loss,
             outcomes.design,
+            best=self.best,
             rng=self.rng,
             n_jobs=self.settings.n_jobs,
         )

@@ -5,11 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from bestwhere.arrays import Floats, Ints
-from bestwhere.losses import Loss
-from bestwhere.regions.stacking import combine, model_losses
+from bestwhere.losses import PROBABILITY_LOSSES, Loss
+from bestwhere.regions.blend.stacking import combine, model_losses
 
 MOST_MODELS = 32
-PROBABILITY_LOSSES = ("log", "brier")
 # Boosting may cut a probability to this share of the convex stack's, and no further.
 _LEAST_SHARE = 0.1
 # In multiples of the best model's largest error, and of the range of the outcomes.
@@ -95,9 +94,13 @@ class Pool:
         return offsets, np.sqrt(np.einsum("nmk,nmk->n", offsets, offsets) / n_models)
 
 
-def choose_pool(predictions: Floats, actual: Floats, loss: Loss, row_weights: Floats) -> Pool:
+def choose_pool(
+    predictions: Floats, actual: Floats, loss: Loss, row_weights: Floats, best: int
+) -> Pool:
     losses = model_losses(loss, actual, predictions)
-    members = np.argsort(losses @ row_weights, kind="stable")
+    totals = losses @ row_weights
+    totals[best] = -np.inf
+    members = np.argsort(totals, kind="stable")
     if len(members) > MOST_MODELS:
         # Half for their mean loss, half for the rows that they win, which keeps specialists.
         wins = np.bincount(losses.argmin(axis=0), row_weights, len(members))[members]
@@ -106,9 +109,9 @@ def choose_pool(predictions: Floats, actual: Floats, loss: Loss, row_weights: Fl
     if loss.name in PROBABILITY_LOSSES:
         return Pool(members, low=-1e-6, high=1 + 1e-6, reach=2.0, centre=0.0, unit=1.0)
 
-    best = predictions[:, members[0], 0]
-    errors = np.abs(actual - best)
-    low, high = min(actual.min(), best.min()), max(actual.max(), best.max())
+    anchored = predictions[:, best, 0]
+    errors = np.abs(actual - anchored)
+    low, high = min(actual.min(), anchored.min()), max(actual.max(), anchored.max())
     unit = float(errors.mean() or high - low or 1)
     margin = _MARGIN * (high - low or unit)
     return Pool(

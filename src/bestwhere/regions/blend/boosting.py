@@ -12,23 +12,23 @@ from functools import cached_property
 import numpy as np
 
 from bestwhere.arrays import Floats, Ints
-from bestwhere.losses import Loss
+from bestwhere.losses import PROBABILITY_LOSSES, Loss
 from bestwhere.parallel import run_each
 from bestwhere.regions.binning import Bins
-from bestwhere.regions.blend_pool import PROBABILITY_LOSSES, confine
-from bestwhere.regions.blend_trees import (
+from bestwhere.regions.blend.pool import confine
+from bestwhere.regions.blend.stacking import derivatives, row_losses
+from bestwhere.regions.blend.trees import (
     SKETCH,
     STEP,
     Codes,
     Forest,
-    Question,
     Singles,
     advance,
     grow,
     leaf_sums,
+    sketch_rows,
 )
 from bestwhere.regions.folds import Split
-from bestwhere.regions.stacking import derivatives, row_losses
 
 _RATE = 0.2
 # A leaf is shrunk as if it held this many more rows, all of which asked for no change.
@@ -48,8 +48,10 @@ class Problem:
     loss: Loss
     actual: Floats
     row_weights: Floats
-    # What a unit of each model's weight adds to the prediction, with shape (n, k, m).
+    # What a unit of each model's weight adds to the prediction, with shape (n, k, m). Zeros pad m
+    # to a multiple of four.
     offsets: Singles
+    n_models: int
     codes: Codes
     bins: list[Bins]
 
@@ -80,13 +82,15 @@ class _Booster:
         self.problem, self.stack, self.learn, self.rng = problem, stack, learn, rng
         self.actual, self.row_weights = problem.actual[learn], problem.row_weights[learn, None]
         self.blend = stack.copy()
+        # Each tree's (column, cut) at each level, its order of the bins, and its leaves.
+        self.trees: list[tuple[Ints, Codes, Ints]] = []
         typical = row_losses(problem.loss, self.actual, stack[learn]).mean()
         self.softness = 0.05 if problem.loss.name == "log" else 0.5 * typical + 1e-12
 
         identity = np.eye(problem.offsets.shape[2])
         offsets = problem.offsets[learn].reshape(-1, len(identity)).astype(np.float64)
         hessian = (offsets.T * self._derivatives()[1].ravel()) @ offsets / len(learn)
-        size = np.trace(hessian) / len(hessian) + 1e-12
+        size = np.trace(hessian) / problem.n_models + 1e-12
         self.ridge = _PRIOR_ROWS * size * identity
         # Without this, the largest disagreement among the models would choose every split.
         spectrum, axes = np.linalg.eigh(hessian + 0.1 * size * identity)
@@ -98,48 +102,48 @@ class _Booster:
             return confine(blend, self.stack.take(rows, axis=0))
         return blend
 
-    def add_tree(self, rate: float) -> tuple[list[Question], Ints]:
-        """The new tree's questions, and its leaves in multiples of STEP."""
-        problem, rng = self.problem, self.rng
-        slope, curvature = self._derivatives()
-        stride = math.ceil(len(self.learn) / _ROWS_FOR_SPLITS)
-        part = slice(rng.integers(stride), None, stride)
-        rows = np.ascontiguousarray(self.learn[part])
-        sketch = self._sketch(rows, slope[part], curvature[part])
-        penalty = _PRIOR_ROWS * float(sketch[:, SKETCH].mean()) + 1e-12
-        n_tried = min(max(3, len(problem.askable) // 2), _MOST_COLUMNS)
-        columns = rng.permutation(problem.askable)[:n_tried]
-        ranks, starts = self._order_bins(columns, rows, sketch, penalty), problem.starts
+    def add_trees(self, count: int, rate: float) -> None:
+        askable = self.problem.askable
+        n_tried = min(max(3, len(askable) // 2), _MOST_COLUMNS)
+        tried = self.rng.permuted(np.tile(askable, (count, 1)), axis=1)[:, :n_tried]
+        mixtures = self.whiten @ self.rng.standard_normal((count, len(self.whiten), SKETCH))
+        for columns, directions in zip(tried, mixtures.astype(np.float32), strict=True):
+            self._add_tree(columns, directions, rate)
 
-        chosen, leaves = grow(problem.codes, rows, sketch, columns, ranks, starts, penalty)
-        gradient, hessian = leaf_sums(leaves, self.learn, problem.offsets, slope, curvature)
+    def forest(self) -> Forest:
+        starts = self.problem.starts
+        questions = [
+            [(c, ranks[starts[c] : starts[c + 1]] > cut) for c, cut in chosen.tolist()]
+            for chosen, ranks, _ in self.trees
+        ]
+        steps = np.array([steps[:, : self.problem.n_models] for *_, steps in self.trees])
+        return Forest(questions, steps)
+
+    def _add_tree(self, columns: Ints, directions: Singles, rate: float) -> None:
+        problem, whole = self.problem, (self.learn, *self._derivatives())
+        stride = math.ceil(len(self.learn) / _ROWS_FOR_SPLITS)
+        rows, *part = (np.ascontiguousarray(x[len(self.trees) % stride :: stride]) for x in whole)
+        sketch = sketch_rows(rows, *part, problem.offsets, directions)
+        penalty = _PRIOR_ROWS * float(sketch[:, SKETCH].sum()) / len(rows) + 1e-12
+        ranks = self._order_bins(columns, rows, sketch, penalty)
+        chosen, leaves = grow(problem.codes, rows, sketch, columns, ranks, problem.starts, penalty)
+
+        gradient, hessian = leaf_sums(*whole, problem.offsets, leaves)
         newton = np.linalg.solve(hessian + self.ridge, gradient[:, :, None])[:, :, 0]
-        steps = np.rint(np.clip(-rate * newton, -1, 1) / STEP)
-        advance(self.blend, leaves, problem.offsets, (STEP * steps).astype(np.float32))
-        questions = [(c, ranks[starts[c] : starts[c + 1]] > cut) for c, cut in chosen.tolist()]
-        return questions, steps.astype(np.int16)
+        steps = np.rint((-rate * newton).clip(-1, 1) / STEP).astype(np.int16)
+        advance(self.blend, leaves, problem.offsets, steps * np.float32(STEP))
+        self.trees.append((chosen, ranks, steps))
 
     def _derivatives(self) -> tuple[Floats, Floats]:
         predicted = self.predict(self.learn)
         slope, curvature = derivatives(self.problem.loss, self.actual, predicted, self.softness)
         return slope * self.row_weights, curvature * self.row_weights
 
-    def _sketch(self, rows: Ints, slope: Floats, curvature: Floats) -> Singles:
-        """Each row's gradient along a few random directions, and their summed curvature."""
-        n_models = len(self.whiten)
-        directions = self.whiten @ self.rng.standard_normal((n_models, SKETCH))
-        offsets = self.problem.offsets.take(rows, axis=0).reshape(-1, n_models)
-        mixed = (offsets @ directions.astype(np.float32)).reshape(len(rows), -1, SKETCH)
-        sketch = np.empty((len(rows), SKETCH + 1), dtype=np.float32)
-        sketch[:, :SKETCH] = np.einsum("nk,nks->ns", slope, mixed)
-        sketch[:, SKETCH] = np.einsum("nk,nks,nks->n", curvature, mixed, mixed)
-        return sketch
-
     def _order_bins(self, columns: Ints, rows: Ints, sketch: Singles, penalty: float) -> Codes:
         """Missing values go to a random end. Categories are ordered by their own Newton step."""
         problem = self.problem
-        ranks = problem.ranks[self.rng.integers(2)].copy()
-        for column in columns:
+        ranks = problem.ranks[int(self.rng.random() < 0.5)].copy()
+        for column in columns.tolist():
             if problem.bins[column].edges is None:
                 codes, size = problem.codes[column].take(rows), len(problem.bins[column])
                 gradient, curvature = (np.bincount(codes, sketch[:, s], size) for s in (0, SKETCH))
@@ -184,8 +188,7 @@ def _extended(booster: _Booster) -> _Booster:
     """Returns the booster, since under a joblib back end of processes it is a copy."""
     # Large arrays reach another process read-only.
     booster.blend = booster.blend.copy()
-    for _ in range(_ROUNDS_AT_A_TIME):
-        booster.add_tree(_RATE)
+    booster.add_trees(_ROUNDS_AT_A_TIME, _RATE)
     return booster
 
 
@@ -193,7 +196,7 @@ def boost(problem: Problem, stack: Floats, rounds: float, rng: np.random.Generat
     """Go as far as `rounds` would on all rows, in half steps where there is room for them."""
     n_trees = min(math.ceil(2 * rounds), _MOST_TREES)
     if not n_trees:
-        return Forest.bare(problem.offsets.shape[2])
+        return Forest.bare(problem.n_models)
     booster = _Booster(problem, stack, np.arange(len(stack)), rng)
-    trees = [booster.add_tree(_RATE * rounds / n_trees) for _ in range(n_trees)]
-    return Forest([questions for questions, _ in trees], np.array([steps for _, steps in trees]))
+    booster.add_trees(n_trees, _RATE * rounds / n_trees)
+    return booster.forest()

@@ -1,6 +1,6 @@
 """Convex stacking: one set of weights, none negative and summing to one, for all rows.
 
-Here and in the blending modules predictions have shape (n, m, k), with k = 1 unless there is a
+Throughout this package predictions have shape (n, m, k), with k = 1 unless there is a
 probability for each of k classes.
 """
 

@@ -7,9 +7,12 @@ import base64
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
+from llvmlite import ir  # type: ignore[import-untyped]
+from numba import types
+from numba.extending import intrinsic
 from numpy.typing import NDArray
 
 from bestwhere.arrays import Bools, Floats, Ints
@@ -92,6 +95,50 @@ class Forest:
         return cls(questions, steps.reshape(len(questions), 1 << DEPTH, n_models).astype(np.int16))
 
 
+@intrinsic
+def _add_four(_: Any, target: Any, at: Any, source: Any, start: Any, scale: Any) -> Any:
+    """Add `scale` times the `start`-th four numbers of `source` to the `at`-th four of `target`.
+
+    Numba would add them one by one. The arrays must be contiguous float32.
+    """
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        four = ir.VectorType(ir.FloatType(), 4)
+
+        def address(array: int) -> Any:
+            data = context.make_array(signature.args[array])(context, builder, values[array]).data
+            return builder.gep(builder.bitcast(data, four.as_pointer()), [values[array + 1]])
+
+        scales = ir.Constant(four, None)
+        for lane in range(4):
+            scales = builder.insert_element(scales, values[4], ir.IntType(32)(lane))
+        added = builder.fmul(builder.load(address(2), align=4), scales)
+        builder.store(builder.fadd(builder.load(address(0), align=4), added), address(0), align=4)
+
+    return types.void(target, types.intp, source, types.intp, types.float32), emit
+
+
+@njit(cache=True, nogil=True, fastmath=True)
+def sketch_rows(
+    rows: Ints, slope: Floats, curvature: Floats, offsets: Singles, directions: Singles
+) -> Singles:
+    """Each row's gradient along three mixtures of the models, and their summed curvature."""
+    sketch = np.zeros((len(rows), SKETCH + 1), dtype=np.float32)
+    for i in range(len(rows)):
+        row = np.uint64(rows[i])
+        for k in range(offsets.shape[1]):
+            x = y = z = np.float32(0)
+            for a in range(offsets.shape[2]):
+                x += offsets[row, k, a] * directions[a, 0]
+                y += offsets[row, k, a] * directions[a, 1]
+                z += offsets[row, k, a] * directions[a, 2]
+            sketch[i, 0] += slope[i, k] * x
+            sketch[i, 1] += slope[i, k] * y
+            sketch[i, 2] += slope[i, k] * z
+            sketch[i, 3] += curvature[i, k] * (x * x + y * y + z * z)
+    return sketch
+
+
 @njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
 def grow(
     codes: Codes,
@@ -108,77 +155,92 @@ def grow(
     cut in the order `ranks[starts[c]:starts[c + 1]]`. Returns the (column, last rank that
     answers no) of each level, and the leaf of every row of `codes`.
     """
-    ranked = np.empty((len(columns), len(rows)), dtype=np.uint16)
     widest = 0
-    for c in range(len(columns)):
-        column = columns[c]
-        rank, source = ranks[starts[column] : starts[column + 1]], codes[column]
-        widest = max(widest, len(rank))
-        for i in range(len(rows)):
-            ranked[c, i] = rank[source[np.uint64(rows[i])]]
-
+    for column in columns:
+        widest = max(widest, starts[column + 1] - starts[column])
+    # For each column, leaf and rank: the sketch summed over that rank and the earlier ones.
+    sums = np.empty((len(columns), 1 << (DEPTH - 1), 4 * widest), dtype=np.float32)
+    scores = np.empty(widest, dtype=np.float32)
     chosen = np.empty((DEPTH, 2), dtype=np.int64)
     leaves = np.zeros(codes.shape[1], dtype=np.uint8)
-    sampled = np.zeros(len(rows), dtype=np.uint8)
-    sums = np.empty(widest << (DEPTH + 1), dtype=np.float32)
-    scores = np.empty(widest, dtype=np.float32)
-    ridge = np.float32(penalty)
-    one, two, three = np.uint64(1), np.uint64(2), np.uint64(3)
+    ridge, one = np.float32(penalty), np.float32(1)
+    # Only the rows on the smaller side of the last question are summed; the rest is subtraction.
+    # Of each, this holds its place in `sketch`, its row, and where its leaf starts in `sums`.
+    side = np.empty((len(rows), 3), dtype=np.uint32)
+    yes_is_smaller = False
     for level in range(DEPTH):
+        half, n_side = (1 << level) >> 1, 0
+        for i in range(len(rows)):
+            leaf = leaves[np.uint64(rows[i])]
+            side[n_side, 0], side[n_side, 1], side[n_side, 2] = i, rows[i], (leaf | half) * widest
+            n_side += (leaf & half) == half * yes_is_smaller
+
         best = -1.0
         for c in range(len(columns)):
-            n_bins = starts[columns[c] + 1] - starts[columns[c]]
-            for place in range(n_bins << (level + 2)):
-                sums[place] = 0
-            for i in range(len(rows)):
-                at = (np.uint64(sampled[i]) * np.uint64(n_bins) + np.uint64(ranked[c, i])) << two
-                sums[at] += sketch[i, 0]
-                sums[at + one] += sketch[i, 1]
-                sums[at + two] += sketch[i, 2]
-                sums[at + three] += sketch[i, 3]
-            for cut in range(n_bins):
+            column, own = columns[c], sums[c]
+            rank, source = ranks[starts[column] : starts[column + 1]], codes[column]
+            for leaf in range(half, 1 << level):
+                for place in range(4 * len(rank)):
+                    own[leaf, place] = 0
+            for j in range(n_side):
+                _add_four(own, side[j, 2] + rank[source[side[j, 1]]], sketch, side[j, 0], one)
+            for cut in range(len(rank) - 1):
                 scores[cut] = 0
+                for leaf in range(half, 1 << level):
+                    _add_four(own, leaf * widest + cut + 1, own, leaf * widest + cut, one)
+            for leaf in range(half):
+                no, yes = own[leaf], own[leaf + half]
+                for place in range(4 * len(rank)):
+                    small, large = yes[place], no[place] - yes[place]
+                    no[place], yes[place] = (large, small) if yes_is_smaller else (small, large)
             for leaf in range(1 << level):
-                own = sums[4 * n_bins * leaf : 4 * n_bins * (leaf + 1)]
-                for place in range(4, len(own)):
-                    own[place] += own[place - 4]
-                all_x, all_y, all_z, all_h = own[-4], own[-3], own[-2], own[-1]
-                for cut in range(n_bins):
-                    x, y, z, h = own[4 * cut], own[4 * cut + 1], own[4 * cut + 2], own[4 * cut + 3]
-                    scores[cut] += (x * x + y * y + z * z) / (h + ridge)
+                upto = own[leaf, : 4 * len(rank)]
+                all_x, all_y, all_z, all_h = upto[-4], upto[-3], upto[-2], upto[-1]
+                for cut in range(len(rank) - 1):
+                    x, y, z = upto[4 * cut], upto[4 * cut + 1], upto[4 * cut + 2]
+                    h = upto[4 * cut + 3]
+                    score = (x * x + y * y + z * z) / (h + ridge)
                     x, y, z, h = all_x - x, all_y - y, all_z - z, all_h - h
-                    scores[cut] += (x * x + y * y + z * z) / (h + ridge)
-            for cut in range(n_bins - 1):
+                    scores[cut] += score + (x * x + y * y + z * z) / (h + ridge)
+            for cut in range(len(rank) - 1):
                 if scores[cut] > best or best < 0:
                     best = scores[cut]
-                    chosen[level, 0], chosen[level, 1] = columns[c], cut
+                    chosen[level, 0], chosen[level, 1] = column, cut
 
         column, cut = chosen[level, 0], chosen[level, 1]
         rank, source = ranks[starts[column] : starts[column + 1]], codes[column]
+        n_yes = 0
         for row in range(len(leaves)):
-            leaves[row] |= (rank[source[row]] > cut) << level
-        for i in range(len(rows)):
-            sampled[i] = leaves[np.uint64(rows[i])]
+            answer = rank[source[row]] > cut
+            leaves[row] |= answer << level
+            n_yes += answer
+        yes_is_smaller = 2 * n_yes < len(leaves)
     return chosen, leaves
 
 
 @njit(cache=True, nogil=True, fastmath=True)
 def leaf_sums(
-    leaves: Leaves, rows: Ints, offsets: Singles, slope: Floats, curvature: Floats
-) -> tuple[Floats, Floats]:
-    """Each leaf's gradient Σ g d and Hessian Σ h d d', for offsets d of shape (n, k, m)."""
-    n_models = offsets.shape[2]
-    gradient = np.zeros((1 << DEPTH, n_models))
-    hessian = np.zeros((1 << DEPTH, n_models, n_models))
+    rows: Ints, slope: Floats, curvature: Floats, offsets: Singles, leaves: Leaves
+) -> tuple[Singles, Singles]:
+    """Each leaf's gradient Σ g d and Hessian Σ h d d', for offsets d of shape (n, k, m).
+
+    m must be a multiple of four.
+    """
+    _, n_classes, n_models = offsets.shape
+    fours = n_models // 4
+    gradient = np.zeros((1 << DEPTH, n_models), dtype=np.float32)
+    hessian = np.zeros((1 << DEPTH, n_models, n_models), dtype=np.float32)
     for i in range(len(rows)):
         row = np.uint64(rows[i])
         leaf = leaves[row]
-        for k in range(offsets.shape[1]):
-            for a in range(n_models):
-                gradient[leaf, a] += slope[i, k] * offsets[row, k, a]
-                scaled = curvature[i, k] * offsets[row, k, a]
-                for b in range(a + 1):
-                    hessian[leaf, a, b] += scaled * offsets[row, k, b]
+        for k in range(n_classes):
+            g, h = np.float32(slope[i, k]), np.float32(curvature[i, k])
+            for b in range(fours):
+                start = (rows[i] * n_classes + k) * fours + b
+                _add_four(gradient, leaf * fours + b, offsets, start, g)
+                for a in range(4 * b, n_models):
+                    at = (leaf * n_models + a) * fours + b
+                    _add_four(hessian, at, offsets, start, h * offsets[row, k, np.uint64(a)])
     for leaf in range(1 << DEPTH):
         for a in range(n_models):
             for b in range(a):

@@ -10,31 +10,33 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bestwhere.arrays import Floats, Ints
+from bestwhere.arrays import Floats, Ints, effective_size
 from bestwhere.confidence.design import Design
 from bestwhere.confidence.interval import mean_z
 from bestwhere.losses import SMALLEST_PROBABILITY, Loss
 from bestwhere.regions.binning import Bins, bin_features
-from bestwhere.regions.blend_boosting import Problem, boost, count_rounds
-from bestwhere.regions.blend_picking import Picker
-from bestwhere.regions.blend_pool import Pool, Tamed, damping
-from bestwhere.regions.blend_trees import Codes, Forest
+from bestwhere.regions.blend.boosting import Problem, boost, count_rounds
+from bestwhere.regions.blend.picking import Picker
+from bestwhere.regions.blend.pool import Pool, Tamed, damping
+from bestwhere.regions.blend.stacking import combine, convex_weights, model_losses, row_losses
+from bestwhere.regions.blend.trees import Codes, Forest
 from bestwhere.regions.features import Feature, Features
 from bestwhere.regions.folds import Split, validation_splits
-from bestwhere.regions.stacking import combine, convex_weights, model_losses, row_losses
 
-FEWEST_ROWS = 20
+_FEWEST_ROWS = 20
 _N_BINS = 32
 _ENOUGH_JUDGED = 10_000
 _ROWS_FOR_STACKING = 30_000
 _USUAL_SPREAD_QUANTILE = 0.7
-# The held-out z at which a step starts to be taken. Half a step of averaging keeps about three
-# quarters of its gain at a quarter of its cost, so it starts early and ends late.
-_Z_FOR_AVERAGING = -0.5
-_RAMP_FOR_AVERAGING = 3.0
+# The held-out z at which each step starts to be taken. Half a step of averaging keeps about three
+# quarters of its gain at a quarter of its cost, so it starts early.
+_Z_FOR_AVERAGING = -1.5
+_Z_FOR_TREES = -0.5
 _Z_FOR_PICKING = 0.0
-# For trees it is this over n: on few rows, the luckiest number of trees flatters them.
-_ROWS_OF_DOUBT = 60
+_RAMP = 2.0
+# Where a few rows carry the loss, z cannot show the mistakes that happened not to occur. So each
+# step starts later, by this over the effective number of those rows.
+_ROWS_OF_DOUBT = 25
 # The log loss of a model that is certain and wrong.
 _DISASTER = -np.log(SMALLEST_PROBABILITY)
 # An event that n rows never showed may still come three times in n, at 95% confidence.
@@ -42,6 +44,7 @@ _UNSEEN_DISASTERS = 3
 
 
 class Learned(NamedTuple):
+    pool: Pool
     base: Floats
     forest: Forest
     bins: dict[int, Bins]
@@ -73,18 +76,20 @@ class _Judge:
         weights = self.design.take(self.rows).weights
         return float(np.average(self.losses(predicted), weights=weights))
 
-    def support(self, plain: Floats, bold: Floats, least_z: float, ramp: float = 2.0) -> float:
-        """The share of the step from `plain` to `bold` to take: all, from `least_z + ramp` on."""
+    def support(self, plain: Floats, bold: Floats, least_z: float) -> float:
+        """The share of the step from `plain` to `bold` to take."""
         order = np.argsort(self.rows)
-        saved = (self.losses(plain) - self.losses(bold))[order]
-        z = mean_z(saved, self.design.take(self.rows[order]))
-        return float(np.clip((z - least_z) / ramp, 0, 1))
+        design, losses = self.design.take(self.rows[order]), self.losses(bold)[order]
+        z = mean_z(self.losses(plain)[order] - losses, design)
+        if losses.any():
+            z -= _ROWS_OF_DOUBT / effective_size(losses * design.weights)
+        return float(np.clip((z - least_z) / _RAMP, 0, 1))
 
 
 def learn(
     features: Features,
     pool: Pool,
-    tamed: Tamed,
+    predictions: Floats,
     actual: Floats,
     loss: Loss,
     design: Design,
@@ -93,7 +98,7 @@ def learn(
 ) -> Learned:
     """`design.weights` must be positive, with mean one."""
     assert design.weights is not None
-    row_weights, n_rows = design.weights, len(actual)
+    row_weights, n_rows, tamed = design.weights, len(actual), pool.tame(predictions)
     own, target = pool.standardise(tamed.predictions), pool.standardise(actual)
     alone = np.eye(len(pool.members))
     splits = validation_splits(n_rows, design, rng)
@@ -101,8 +106,8 @@ def learn(
         # One period or one cluster: only blocks of rows can be held out.
         design = Design(row_weights)
         splits = validation_splits(n_rows, design, rng)
-    if n_rows < FEWEST_ROWS or (own == own[:, :1]).all():
-        return Learned(alone[0], Forest.bare(len(alone)), {}, 1.0, Picker(0.0, 1.0))
+    if n_rows < _FEWEST_ROWS or (own == own[:, :1]).all():
+        return Learned(pool, alone[0], Forest.bare(len(alone)), {}, 1.0, Picker(0.0, 1.0))
     # With periods, the folds that remain are the latest.
     while sum(len(judged) for _, judged in splits[1:]) >= _ENOUGH_JUDGED:
         del splits[0]
@@ -121,7 +126,7 @@ def learn(
     singles = [own[:, losses[:, rows].sum(axis=1).argmin()] for rows, _ in splits]
     stacks = [combine(stack_on(rows), own) for rows, _ in splits]
     single = judge.gather(singles)
-    share = judge.support(single, judge.gather(stacks), _Z_FOR_AVERAGING, _RAMP_FOR_AVERAGING)
+    share = judge.support(single, judge.gather(stacks), _Z_FOR_AVERAGING)
     stacks = [one + share * (stack - one) for one, stack in zip(singles, stacks, strict=True)]
     base = (1 - share) * alone[0] + share * stack_on(np.arange(n_rows))
 
@@ -130,19 +135,27 @@ def learn(
     bins, codes = _bin_columns(features, signals)
     usual_spread = float(np.quantile(spread[spread > 0], _USUAL_SPREAD_QUANTILE))
     offsets *= damping(spread, usual_spread)[:, None, None]
-    effects = np.ascontiguousarray(offsets.swapaxes(1, 2), dtype=np.float32)
-    problem = Problem(loss, target, row_weights, effects, codes, bins)
+    effects = np.zeros((n_rows, own.shape[2], len(alone) + -len(alone) % 4), dtype=np.float32)
+    effects[:, :, : len(alone)] = offsets.swapaxes(1, 2)
+    problem = Problem(loss, target, row_weights, effects, len(alone), codes, bins)
     rounds, blend = count_rounds(problem, stacks, splits, rng, n_jobs)
     stack = judge.gather(stacks)
-    share = judge.support(stack, blend, _ROWS_OF_DOUBT / n_rows)
+    share = judge.support(stack, blend, _Z_FOR_TREES)
     forest = boost(problem, combine(base, own), share * rounds, rng)
+
+    if not forest.columns:
+        # A model with no weight in any row need not be run.
+        kept = (base + alone[0]) > 0
+        pool, base = replace(pool, members=pool.members[kept]), base[kept]
+        forest = Forest.bare(len(base))
 
     blend = stack + share * (blend - stack)
     width = judge.mean_loss(blend) or 1.0
-    held = Tamed(own[judge.rows], tamed.trust[judge.rows], tamed.anchor[judge.rows])
+    held = pool.tame(predictions[judge.rows])
+    held = replace(held, predictions=pool.standardise(held.predictions))
     picker = _learn_picker(judge, held, blend, single, width)
     used = {column: bins[column] for column in forest.columns}
-    return Learned(base, forest, used, usual_spread, replace(picker, width=width * pool.unit))
+    return Learned(pool, base, forest, used, usual_spread, replace(picker, width=width * pool.unit))
 
 
 def _learn_picker(
@@ -164,10 +177,9 @@ def _learn_picker(
         if judge.mean_loss(picked(wary)) <= judge.mean_loss(picked(picker)) + unseen:
             picker = wary
     boldness = judge.support(single, picked(picker), _Z_FOR_PICKING)
-    if not boldness and judge.losses(single).max() < _DISASTER:
-        # Neither a gain nor a disaster gives a reason to leave the best model.
+    if not boldness:
         return Picker(0.0, width)
-    return replace(picker, boldness=boldness)
+    return replace(picker, boldness=boldness, doubt=boldness * picker.doubt)
 
 
 def at_most(most: int, rows: Ints, rng: np.random.Generator) -> Ints:

@@ -6,7 +6,7 @@ import numpy as np
 
 from bestwhere.arrays import Floats, Ints
 from bestwhere.losses import SMALLEST_PROBABILITY, Loss
-from bestwhere.regions.blend_pool import Tamed
+from bestwhere.regions.blend.pool import Tamed
 
 # A class given no more than this is ruled out, whether or not rounding left it a trace.
 _NEGLIGIBLE = 1e-12

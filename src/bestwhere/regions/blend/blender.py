@@ -1,4 +1,4 @@
-"""The `blend` and `pick` strategies: weights on the models that vary from row to row."""
+"""A fitted blend: its weights, predictions and picks for new rows, and its saved form."""
 
 from collections.abc import Iterator
 from dataclasses import asdict, astuple, dataclass, replace
@@ -8,27 +8,20 @@ import numpy as np
 from bestwhere.arrays import Floats, Ints
 from bestwhere.confidence.design import Design
 from bestwhere.errors import InputError, listing
-from bestwhere.losses import Loss, get_loss
+from bestwhere.losses import PROBABILITY_LOSSES, Loss, get_loss
 from bestwhere.regions.binning import Bins
-from bestwhere.regions.blend_learning import at_most, learn
-from bestwhere.regions.blend_picking import Picker
-from bestwhere.regions.blend_pool import (
-    PROBABILITY_LOSSES,
-    Pool,
-    Tamed,
-    choose_pool,
-    confine,
-    damping,
-)
-from bestwhere.regions.blend_trees import Forest
+from bestwhere.regions.blend.learning import at_most, learn
+from bestwhere.regions.blend.picking import Picker
+from bestwhere.regions.blend.pool import Pool, Tamed, choose_pool, confine, damping
+from bestwhere.regions.blend.stacking import combine
+from bestwhere.regions.blend.trees import Forest
 from bestwhere.regions.features import Feature, Features
-from bestwhere.regions.stacking import combine
 from bestwhere.storage import State
 
 BLEND_LOSSES = ("squared", "absolute", "pinball", "log", "brier")
 
 # Past either of these the blend learns from a sample, which bounds its time and memory.
-MOST_ROWS = 100_000
+_MOST_ROWS = 100_000
 _MOST_PREDICTIONS = 8_000_000
 _ROWS_AT_A_TIME = 8192
 
@@ -66,6 +59,15 @@ class Blender:
     @property
     def used_features(self) -> list[int]:
         return [column for column in self.forest.columns if column < self.n_features]
+
+    @property
+    def used_models(self) -> list[int]:
+        """The others' predictions are never read."""
+        return sorted(self.pool.members.tolist())
+
+    def leaves_best(self, strategy: str) -> bool:
+        """Whether the folds supported anything more than the best model everywhere."""
+        return bool(self.picker.boldness) if strategy == "pick" else len(self.base) > 1
 
     def weights(self, features: Features, predictions: Floats) -> Floats:
         """Each model's weight in each row. A row sums to one, and a weight may be negative."""
@@ -151,37 +153,31 @@ class Blender:
 
     @classmethod
     def from_state(cls, state: State, schema: tuple[Feature, ...]) -> "Blender":
-        """Raises ValueError if the state is damaged."""
-        try:
-            loss = get_loss(*state["loss"])
-            check_blendable(loss)
-            n_models, n_classes = int(state["n_models"]), int(state["n_classes"])
-            members = np.array(state["pool"]["members"], dtype=np.intp)
-            bounds = {key: float(x) for key, x in state["pool"].items() if key != "members"}
-            pool = Pool(members, **bounds)
-            base = np.array(state["base"], dtype=np.float64)
-            usual_spread = float(state["usual_spread"])
-            boldness, width, doubt = (
-                float(state["picker"][key]) for key in ("boldness", "width", "doubt")
-            )
-            picker = Picker(boldness, width, doubt, bool(state["picker"]["may_rule_out"]))
-            n_columns = len(schema) + pool.n_signals(n_classes)
-            bins = {int(c): _read_bins(c, marks, schema) for c, marks in state["bins"]}
-            sizes = {column: len(own) for column, own in bins.items()}
-            forest = Forest.from_state(state["forest"], sizes, len(members))
-            if not (
-                members.shape == base.shape == (len(set(members.tolist())),)
-                and 0 <= members.min() <= members.max() < n_models
-                and n_classes >= 1
-                and all(0 <= column < n_columns for column in bins)
-                and np.isfinite([*bounds.values(), usual_spread, *astuple(picker)]).all()
-                and min(pool.unit, usual_spread, picker.width) > 0
-                and abs(base.sum() - 1) < 1e-6
-                and base.min() >= 0
-            ):
-                raise ValueError("Its parts do not fit together.")
-        except (ValueError, TypeError, LookupError, AttributeError, OverflowError) as error:
-            raise ValueError(f"The saved blend is damaged. {error}") from error
+        loss = get_loss(*state["loss"])
+        check_blendable(loss)
+        n_models, n_classes = int(state["n_models"]), int(state["n_classes"])
+        members = np.array(state["pool"]["members"], dtype=np.intp)
+        bounds = {key: float(x) for key, x in state["pool"].items() if key != "members"}
+        pool = Pool(members, **bounds)
+        base = np.array(state["base"], dtype=np.float64)
+        usual_spread = float(state["usual_spread"])
+        boldness, width, doubt = (float(state["picker"][k]) for k in ("boldness", "width", "doubt"))
+        picker = Picker(boldness, width, doubt, bool(state["picker"]["may_rule_out"]))
+        n_columns = len(schema) + pool.n_signals(n_classes)
+        bins = {int(c): _read_bins(c, marks, schema) for c, marks in state["bins"]}
+        sizes = {column: len(own) for column, own in bins.items()}
+        forest = Forest.from_state(state["forest"], sizes, len(members))
+        if not (
+            members.shape == base.shape == (len(set(members.tolist())),)
+            and 0 <= members.min() <= members.max() < n_models
+            and n_classes >= 1
+            and all(0 <= column < n_columns for column in bins)
+            and np.isfinite([*bounds.values(), usual_spread, *astuple(picker)]).all()
+            and min(pool.unit, usual_spread, picker.width) > 0
+            and abs(base.sum() - 1) < 1e-6
+            and base.min() >= 0
+        ):
+            raise ValueError("The blend's parts do not fit together.")
         return cls(
             loss, len(schema), n_models, n_classes, pool, base, forest, bins, usual_spread, picker
         )
@@ -194,21 +190,19 @@ def fit_blender(
     loss: Loss,
     design: Design,
     *,
+    best: int,
     rng: np.random.Generator,
     n_jobs: int | None,
 ) -> Blender:
     """Learn row-by-row weights from finite predictions that were made without seeing `actual`.
 
     Predictions have shape (n, m), or (n, m, n_classes) with `actual` the index of the class.
-    The answer does not depend on `n_jobs`, the number of threads.
+    The blend leaves model `best` only as far as the rows support. It does not depend on `n_jobs`.
     """
-    check_blendable(loss)
     predictions = _with_classes(predictions)
     n_rows, n_models, n_classes = predictions.shape
     rows: Ints = np.arange(n_rows) if design.weights is None else np.flatnonzero(design.weights)
-    if not len(rows):
-        raise InputError("There are no rows to learn a blend from. Give some rows a weight.")
-    most = min(MOST_ROWS, max(_MOST_PREDICTIONS // (n_models * n_classes), 2000))
+    most = min(_MOST_ROWS, max(_MOST_PREDICTIONS // (n_models * n_classes), 2000))
     rows = at_most(most, rows, rng)
     if len(rows) < n_rows:
         features, design = features.take(rows), design.take(rows)
@@ -217,9 +211,9 @@ def fit_blender(
     weights = np.ones(len(rows)) if design.weights is None else design.weights
     design = replace(design, weights=weights / weights.mean())
 
-    pool = choose_pool(predictions, actual, loss, weights)
-    parts = learn(features, pool, pool.tame(predictions), actual, loss, design, rng, n_jobs)
-    return Blender(loss, len(features.schema), n_models, n_classes, pool, *parts)
+    pool = choose_pool(predictions, actual, loss, weights, best)
+    parts = learn(features, pool, predictions, actual, loss, design, rng, n_jobs)
+    return Blender(loss, len(features.schema), n_models, n_classes, *parts)
 
 
 def _with_classes(predictions: Floats) -> Floats:

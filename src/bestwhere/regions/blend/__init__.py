@@ -1,0 +1,1 @@
+"""The "blend" and "pick" strategies: weights on the models that vary from row to row."""
