@@ -5,7 +5,8 @@ With S_ij = Σ(l_i − l_j), V_ij = n · var(l_i − l_j) (divisor n) and p_i pa
     paper    T_ij = (S_ij − (p_i − p_j)) / √V_ij
     stable   T_ij = (S_ij + e_ij) / √max(V_ij, 1 + e_ij),    e_ij = max(p_j − p_i, 0)
 
-A model is judged by min_j T_ij. The cost is O(n k²) for k models, in one Gram matrix.
+A model is judged by min_j T_ij, and under the stable rule also by its likelihood ratio to the best
+model. The cost is O(n k²) for k models, in one Gram matrix.
 """
 
 from dataclasses import dataclass
@@ -24,6 +25,8 @@ _ROUNDING = 1e-13
 _HOPELESS = 3.0
 # The bound that uses the rivals' correlations takes k³ memory; past this, Bonferroni's stands.
 _MOST_CORRELATED = 150
+# A smaller p-value needs no second test.
+_SETTLED = 1e-6
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,16 +58,19 @@ def vuong_test(
         return VuongTest(np.zeros((1, 1)), np.zeros(1), np.ones(1), totals, n)
 
     score = totals - n_params
-    leads, variance = _differences(loglik, int(score.argmax()), share, spread, n)
+    best = int(score.argmax())
+    leads, variance = _differences(loglik, best, share, spread, n)
     noise = _ROUNDING * np.abs(totals).min()
     correlated = rule == "stable" and k <= _MOST_CORRELATED
+    # Fitting bends to heavily weighted rows, so chance gains come in units of Σw³/Σw².
+    unit = 1.0 if share is None or spread is None else spread @ (spread / share) / n
     pairwise = np.empty_like(variance) if correlated else variance
     step = max(1, _CELLS_AT_ONCE // k)
     for start in range(0, k, step):
         rows = slice(start, start + step)
         lead, extra = leads[rows, None] - leads, n_params[rows, None] - n_params
         lead[np.abs(lead) <= noise] = 0.0
-        pairwise[rows] = _statistic(lead, extra, variance[rows], rule)
+        pairwise[rows] = _statistic(lead, extra, variance[rows], rule, unit)
 
     np.fill_diagonal(pairwise, np.inf)
     statistics = pairwise.min(axis=1)
@@ -77,6 +83,10 @@ def vuong_test(
         # The allowance was settled by simulating equally wrong families.
         optimism = np.sqrt(1 + min(n_params.max(), 2) / np.sqrt(n))
         pvalues = _chance_of_lower(statistics / optimism, rivals.sum(axis=1), length, n)
+        bound = _chance_of_trailing(-leads, n_params[best], k)
+        for model in np.flatnonzero((bound < pvalues) & (pvalues > _SETTLED)):
+            deficit = _telling_deficit(loglik[:, model] - loglik[:, best], share, spread)
+            pvalues[model] = min(pvalues[model], _chance_of_trailing(deficit, n_params[best], k))
         pvalues[score >= score.max() - noise] = 1.0
     np.fill_diagonal(pairwise, 0.0)
     return VuongTest(pairwise, statistics, np.minimum(pvalues, 1.0), totals, n)
@@ -132,12 +142,12 @@ def _differences(
     return leads / unit, gram
 
 
-def _statistic(lead: Floats, extra: Floats, variance: Floats, rule: str) -> Floats:
+def _statistic(lead: Floats, extra: Floats, variance: Floats, rule: str, unit: float) -> Floats:
     if rule == "stable":
         # A rival's spare parameters gain it some likelihood by chance, which excuses the smaller
         # model. They never convict the larger one, which may well contain the truth.
         excuse = np.maximum(-extra, 0)
-        return (lead + excuse) / np.sqrt(np.maximum(variance, 1 + excuse))
+        return (lead + unit * excuse) / np.sqrt(np.maximum(variance, unit**2 * (1 + excuse)))
     gap = lead - extra
     with np.errstate(divide="ignore", invalid="ignore"):
         return np.where(gap == 0, 0.0, gap / np.sqrt(variance))
@@ -176,3 +186,32 @@ def _chance_of_lower(
         return bound
     crossing = np.exp(-(dof - 1) / 2 * np.log1p(np.minimum(t, 0) ** 2 / dof))
     return np.minimum(bound, single + length / (2 * np.pi) * crossing)
+
+
+def _chance_of_trailing(deficit: Floats | float, n_params: float, k: int) -> Floats:
+    """An upper bound on the chance that a true model trails some rival by this log-likelihood.
+
+    A fixed rival leads by D with probability at most e⁻ᴰ, and fitting gains it at most about one
+    more exponential variable for each parameter. Counting at least two, and 100 rivals too
+    many, leaves moderate deficits to Vuong's test, which is fair to a tie.
+    """
+    return (k + 100) * special.gammaincc(max(n_params, 2) + 1, np.maximum(deficit, 0))
+
+
+def _telling_deficit(gaps: Floats, share: Floats | None, spread: Floats | None) -> float:
+    """How far a model trails the best, −Σ gaps, or 0 if the two might be wrong and tied.
+
+    A few rows that a light tail all but excludes inflate V as much as S, so T stays near −1 however
+    large the deficit. The likelihood ratios r = exp(gap) are not inflated by those rows, and they
+    average over 1 between tied models, as they cannot if the best model is true.
+    """
+    if share is None or spread is None:
+        share = spread = np.ones(gaps.size)
+    # Capping r keeps E[r] ≤ 1, and stops one row from hiding the rest.
+    excess = np.expm1(np.minimum(gaps, 2))
+    error = np.sqrt(spread @ excess**2)
+    # Rao and Scott's correction, for sampling weights that are large on the telling rows.
+    deficit = -(share @ gaps) * min(share @ excess**2 / error**2, 1)
+    # Both constants were settled by simulation. A larger deficit takes more evidence to excuse.
+    telling = deficit > 2.5 * error and share @ excess < np.log10(deficit) * error
+    return float(deficit) if telling else 0.0
