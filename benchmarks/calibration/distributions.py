@@ -11,8 +11,8 @@ import bestwhere as bw
 from bestwhere.confidence.vuong import RULES
 from bestwhere.confidence.vuong_result import set_from_logliks
 from bestwhere.distributions.sample import read_sample
-from bestwhere.distributions.selection import fit_each
-from bestwhere.distributions.selection_candidates import default_candidates, read_candidates
+from bestwhere.distributions.selection.candidates import default_candidates, read_candidates
+from bestwhere.distributions.selection.compare import fit_each
 
 SIZES = (15, 50, 500, 5000)
 THREE = ("lognorm", "gamma", "weibull_min")

@@ -223,3 +223,24 @@ def test_built_in_families_do_not_import_scipy_stats():
     code = "import bestwhere, sys; bestwhere.fit([1, 2, 4], 'weibull'); "
     code += "print('scipy.stats' in sys.modules)"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "False"
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_gev_whose_support_starts_against_the_data_converges_above_scipys(seed):
+    x = np.random.default_rng(seed).gamma(0.15, size=200)
+    fit = bw.fit(x, "genextreme")
+    assert fit.status == "converged"
+    assert fit.loglik == pytest.approx(stats.genextreme.logpdf(x, **fit.params).sum(), abs=1e-4)
+    assert fit.loglik > stats.genextreme.logpdf(x, *stats.genextreme.fit(x)).sum()
+
+
+def test_a_truncated_gev_reaches_its_corner_and_the_uniform_beyond_it():
+    rising = np.random.default_rng(0).beta(3, 0.6, 100)
+    fit, gaps = bw.fit(rising, "gev", region=(0.7, None)), rising.max() - rising[rising >= 0.7]
+    width = rising.max() - 0.7
+    best = max(stats.truncexpon.logpdf(gaps, t, 0, width / t).sum() for t in np.arange(1, 9, 0.02))
+    assert fit.status == "no interior maximum" and fit.loglik == pytest.approx(best, abs=2e-3)
+
+    flat = stats.uniform(3, 4).rvs(40, random_state=40)
+    region = (np.quantile(flat, 0.3), None)
+    assert bw.fit(flat, "gev", region=region).loglik == bw.fit(flat, "gpd", region=region).loglik

@@ -198,15 +198,17 @@ def test_values_heaped_at_a_cap_are_noticed_among_otherwise_distinct_ones(x):
     assert not any("ties" in caution for caution in few.cautions)
 
 
-def test_the_answer_gives_the_range_without_survivors_that_fit_poorly(column):
-    losses = column("danish", "loss")
-    found = bw.compare_distributions(
-        losses, ["pareto", "genpareto", "expon"], region=(10, None), alpha=0.001
-    )
-    assert "expon" in found.included and found.goodness["expon"].poor
-    low, high = (found.fits[name].distribution.ppf(0.99) for name in ("genpareto", "pareto"))
-    expected = f"Without expon, which fits poorly, the range is {low:.4g} to {high:.4g}."
-    assert summarise(found).answer.endswith(expected)
+def test_a_light_tail_does_not_survive_on_the_variance_that_its_own_misses_cause(column):
+    found = bw.compare_distributions(column("danish", "loss"), region=(10, None))
+    assert found.statistics["expon"] > -2 and found.confidence_set.aic_gaps["expon"] > 40
+    assert "expon" in found.excluded and "genpareto" in found.included
+
+
+def test_no_family_of_counts_survives_far_behind_a_true_power_law():
+    for seed in range(20):
+        found = bw.compare_distributions(np.random.default_rng(seed).zipf(2.5, 400))
+        assert "zipf" in found.included
+        assert max(found.confidence_set.aic_gaps[name] for name in found.included) < 50
 
 
 def test_moby_dick_power_law_beats_geometric_without_underflow(column):
@@ -286,3 +288,8 @@ def test_the_stable_rule_keeps_a_true_family_that_the_papers_rule_drops(label):
 def test_the_stable_rule_gives_small_sets_among_separate_families():
     kept, size = calibration.simulate(design("Separate: lognormal"), 500, runs=150)["stable"]
     assert kept >= 0.94 and size <= 1.6
+
+
+def test_a_large_gap_between_two_equally_wrong_families_rules_out_neither():
+    kept, _ = calibration.simulate(calibration.TIED[1], 1000, runs=300)["stable"]
+    assert kept >= 0.92

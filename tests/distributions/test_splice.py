@@ -226,7 +226,7 @@ def test_auto_finds_a_jump_and_judges_families_on_rows_that_did_not_choose_it():
 
 
 def test_the_rows_that_judge_have_no_say_in_the_cut(x, monkeypatch):
-    from bestwhere.distributions import splicing
+    from bestwhere.distributions.splice import splicing
 
     before, split = bw.splice(x, "auto", THREE), splicing.split_rows
 

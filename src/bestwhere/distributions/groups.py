@@ -11,8 +11,8 @@ from typing import Any, ClassVar, TypeAlias, cast
 import numpy as np
 
 from bestwhere.arrays import Ints, Name
-from bestwhere.distributions.selection_result import DistributionSet
-from bestwhere.distributions.splice_result import Splice
+from bestwhere.distributions.selection.result import DistributionSet
+from bestwhere.distributions.splice.result import Splice
 from bestwhere.errors import InputError, lookalike_groups
 from bestwhere.limits import check_limit
 from bestwhere.parallel import run_each

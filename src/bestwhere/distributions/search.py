@@ -210,7 +210,7 @@ def _against(limits: Sequence[Limit], best: Optimum, likelihood: Likelihood) -> 
         if limit.rival or best.status != CONVERGED:
             rival = _limit_fit(likelihood.sample, limit)
             slack = 1e-6 / likelihood.total + 1e-12
-            if rival and rival.spike is None and rival.value > best.attained.value - slack:
+            if rival and rival.spike is None and rival.attained.value > best.attained.value - slack:
                 words = rival.tends_to or limit.description
                 best = replace(best, status=NO_MAXIMUM, tends_to=words, limit=rival.attained)
     return best

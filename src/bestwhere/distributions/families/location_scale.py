@@ -20,6 +20,7 @@ from bestwhere.distributions.sample import Sample
 from bestwhere.distributions.values import Values
 
 PARETO_LIMIT = "a Pareto distribution"
+_STEEPEST = -10
 
 
 class LocationScale(Family):
@@ -105,7 +106,7 @@ class StudentT(HeavyTailed):
 
 
 class GeneralExtreme(HeavyTailed):
-    """The search keeps c between −6 and 1. Beyond either, any likelihood is unbounded or lost to
+    """The search keeps c between −10 and 1. Beyond either, any likelihood is unbounded or lost to
     rounding, as the end of the support closes on the most extreme value.
     """
 
@@ -125,30 +126,48 @@ class GeneralExtreme(HeavyTailed):
         ]
 
     def move(self, theta: Theta, u: Any) -> Theta | None:
-        # The Gumbel variate and the local scale at the old location. In these a truncated fit
-        # nears its generalised Pareto limit in a straight line.
-        start, anchor, local = theta
+        # The Gumbel variate g and the local scale at one point. In these a truncated fit nears its
+        # generalised Pareto limit in a straight line. The point is the old location, unless the
+        # tail is so heavy that the start of the support is pressed against the lowest values.
+        start, loc, scale = theta
+        g = -1.5 if start < -3 else 0.0
+        anchor = loc - scale * np.expm1(-start * g) / standard.nonzero(start)
+        local, g = scale * np.exp(u[2] - start * g), g + u[1]
         # The sine folds the range of c at both ends, as `folded` does at one.
-        angle = np.arcsin((start + 2.5) / 3.5) + u[0] / 2.5
-        c = standard.nonzero(3.5 * np.sin(angle) - 2.5)
-        local = local * np.exp(u[2])
-        return c, anchor - local * np.expm1(c * u[1]) / c, local * np.exp(c * u[1])
+        half = (1 - _STEEPEST) / 2
+        c = standard.nonzero(
+            half * np.sin(np.arcsin((start - 1) / half + 1) + u[0] / 3.3) + 1 - half
+        )
+        return c, anchor - local * np.expm1(c * g) / c, local * np.exp(c * g)
 
     def edge(self, theta: Theta, origin: Theta) -> str:
-        at_end = min(theta[0] + 6, 1 - theta[0]) < EDGE
+        at_end = min(theta[0] - _STEEPEST, 1 - theta[0]) < EDGE
         return f"c = {theta[0]:.0f}, the end of its range" if at_end else ""
 
     def leaving(self, theta: Theta) -> bool:
         return theta[0] > 0.99
 
     def limits(self, sample: Sample, fixed: Params) -> Sequence[Limit]:
-        values = sample.values
-        scale = (values.x[-1] - values.mean) * (1 + 1e-9) + 4 * np.spacing(abs(values.mean))
-        corner = (("c", 1.0), ("loc", values.mean), ("scale", scale))
+        top, low = sample.values.x[-1], sample.truncation[0]
+        scale = _exponential_scale(top - sample.values.mean, top - low)
+        loc = top - scale * (1 - 1e-9) + 4 * np.spacing(abs(top))
+        corner = (("c", 1.0), ("loc", loc), ("scale", scale))
         limits = [Limit(self.name, corner, "c = 1, where it ends at the largest value")]
         if sample.truncation[0] > -np.inf:
             limits.append(Limit("genpareto", (), "a generalised Pareto distribution", rival=True))
         return limits
+
+
+def _exponential_scale(mean: float, width: float) -> float:
+    """The scale of an exponential distribution that has this mean when cut off at `width`."""
+    if not 0 < width < 40 * mean:
+        return mean
+    # Newton's method on 1/t − 1/(eᵗ − 1) = mean/width, from Cohen's inverse Langevin function.
+    y = max(1 - 2 * mean / width, 1e-3)
+    t = 2 * y * (3 - y * y) / (1 - y * y)
+    for _ in range(3):
+        t += (1 / t - 1 / np.expm1(t) - (1 - y) / 2) / (t**-2 - 0.25 / np.sinh(t / 2) ** 2)
+    return width / t
 
 
 class Positive(Family):

@@ -233,7 +233,9 @@ class GeneralExtreme(Standard):
 
     def starts(self, y: Values) -> Sequence[Theta]:
         # Each shape is matched to both extremes, which keeps every value inside its support.
-        c = np.array([-2.0, -1.2, -0.8, -0.5, -0.3, -0.15, 0.0, 0.15, 0.3, 0.5, 0.75])
+        c = np.array([-6.0, -3.5, -2.0, -1.2, -0.8, -0.5, -0.3, -0.15, 0.0, 0.15, 0.3, 0.5, 0.75])
+        # With few values, the steepest shapes lead only to a spike on the least of them.
+        c = c[2:] if y.x.size < 30 else c
         outer = min(0.6 / y.x.size, 0.25)
         least, middle, most = self.below(np.log([[outer], [0.5], [1 - outer]]), c)
         scale = np.where(

@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from bestwhere.distributions.groups import Grouped, label_text
-from bestwhere.distributions.selection_result import DistributionSet
+from bestwhere.distributions.selection.result import DistributionSet
 from bestwhere.errors import check_whole
 from bestwhere.report.plots import grid, style
 from bestwhere.report.plots.style import BLUE, PALE, Drawing, Key, Tour

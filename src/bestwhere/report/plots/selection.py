@@ -2,7 +2,7 @@
 
 from matplotlib.axes import Axes
 
-from bestwhere.distributions.selection_result import DistributionSet
+from bestwhere.distributions.selection.result import DistributionSet
 from bestwhere.report.plots import curves
 from bestwhere.report.plots.gaps import MOST_ROWS, aic_gaps
 from bestwhere.report.plots.style import Drawing, Tour

@@ -5,7 +5,7 @@ from itertools import pairwise
 
 from matplotlib.axes import Axes
 
-from bestwhere.distributions.splice_result import Splice
+from bestwhere.distributions.splice.result import Splice
 from bestwhere.report.plots import curves, grid
 from bestwhere.report.plots.style import Drawing, Tour
 from bestwhere.report.summary import level, number

@@ -1,6 +1,6 @@
 """Pictures of one spliced model."""
 
-from bestwhere.distributions.splice_result import Member
+from bestwhere.distributions.splice.result import Member
 from bestwhere.report.plots import curves
 from bestwhere.report.plots.style import Tour
 

@@ -9,7 +9,7 @@ from bestwhere.distributions.fitting import fit
 from bestwhere.distributions.result import Fit
 from bestwhere.distributions.sample import Power
 from bestwhere.distributions.search import CONVERGED, NO_MAXIMUM
-from bestwhere.distributions.selection_result import USUAL_LEVELS
+from bestwhere.distributions.selection.result import USUAL_LEVELS
 from bestwhere.report.summary import Grid, Summary, level, number
 from bestwhere.storage import json_ready
 

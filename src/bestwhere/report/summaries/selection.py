@@ -4,8 +4,8 @@ import math
 from dataclasses import replace
 
 from bestwhere.calls import call_text
-from bestwhere.distributions.selection import compare_distributions
-from bestwhere.distributions.selection_result import USUAL_LEVELS, DistributionSet, Range
+from bestwhere.distributions.selection.compare import compare_distributions
+from bestwhere.distributions.selection.result import USUAL_LEVELS, DistributionSet, Range
 from bestwhere.report.summaries import vuong_set
 from bestwhere.report.summaries.fit import population, region_words, sample_options
 from bestwhere.report.summary import Grid, Summary, aic_gap, number, pvalue, spoken

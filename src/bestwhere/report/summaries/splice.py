@@ -3,9 +3,9 @@
 from itertools import pairwise
 
 from bestwhere.calls import Variable, call_text
-from bestwhere.distributions.selection_result import USUAL_LEVELS
-from bestwhere.distributions.splice_result import Member, Splice
-from bestwhere.distributions.splicing import piece_name, splice
+from bestwhere.distributions.selection.result import USUAL_LEVELS
+from bestwhere.distributions.splice.result import Member, Splice
+from bestwhere.distributions.splice.splicing import piece_name, splice
 from bestwhere.report.summaries import selection, vuong_set
 from bestwhere.report.summary import Grid, Summary, confidence, counted, level, number, spoken
 from bestwhere.storage import json_ready

@@ -1,7 +1,7 @@
 """One spliced model in words."""
 
-from bestwhere.distributions.selection_result import USUAL_LEVELS
-from bestwhere.distributions.splice_result import Member
+from bestwhere.distributions.selection.result import USUAL_LEVELS
+from bestwhere.distributions.splice.result import Member
 from bestwhere.report.summaries.splice import described, members_grid
 from bestwhere.report.summary import Grid, Summary, number
 

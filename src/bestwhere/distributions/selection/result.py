@@ -10,9 +10,9 @@ import numpy as np
 from bestwhere.confidence.vuong_result import VuongSet
 from bestwhere.distributions.distribution import Distribution
 from bestwhere.distributions.family import SetAside
-from bestwhere.distributions.goodness import Goodness
 from bestwhere.distributions.result import Fit
 from bestwhere.distributions.sample import Sample
+from bestwhere.distributions.selection.goodness import Goodness
 from bestwhere.errors import InputError, suggestion
 from bestwhere.results import Result
 from bestwhere.storage import PathLike, State, json_ready, write_state

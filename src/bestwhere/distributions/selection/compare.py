@@ -10,13 +10,13 @@ import numpy as np
 from bestwhere.arrays import Floats, Seed
 from bestwhere.confidence.vuong import RULES
 from bestwhere.confidence.vuong_result import set_from_logliks
-from bestwhere.distributions import goodness
 from bestwhere.distributions.family import SetAside
 from bestwhere.distributions.fitting import fit_rows
 from bestwhere.distributions.result import Fit
 from bestwhere.distributions.sample import Sample, read_sample
 from bestwhere.distributions.search import NO_MAXIMUM
-from bestwhere.distributions.selection_candidates import (
+from bestwhere.distributions.selection import goodness
+from bestwhere.distributions.selection.candidates import (
     Candidate,
     check_one_kind,
     default_candidates,
@@ -25,7 +25,7 @@ from bestwhere.distributions.selection_candidates import (
     read_candidates,
     with_fixed,
 )
-from bestwhere.distributions.selection_result import DistributionSet, Fits
+from bestwhere.distributions.selection.result import DistributionSet, Fits
 from bestwhere.errors import InputError, check_alpha, check_choice, suggests_options
 from bestwhere.limits import check_limit
 

@@ -9,8 +9,8 @@ import numpy as np
 
 from bestwhere.arrays import Bools, Floats, Seed
 from bestwhere.distributions.sample import Sample
-from bestwhere.distributions.selection import fit_each
-from bestwhere.distributions.selection_candidates import Candidate
+from bestwhere.distributions.selection.candidates import Candidate
+from bestwhere.distributions.selection.compare import fit_each
 from bestwhere.errors import InputError
 
 # A third of the rows choose the cuts. More than this many would move them too little to matter.

@@ -8,18 +8,23 @@ from typing import Any, ClassVar, overload
 
 import numpy as np
 
-from bestwhere.distributions import splice_weights
 from bestwhere.distributions.distribution import Distribution
 from bestwhere.distributions.sample import Sample
-from bestwhere.distributions.selection_result import (
+from bestwhere.distributions.selection.result import (
     USUAL_LEVELS,
     DistributionSet,
     Range,
     quantile_records,
     read_levels,
 )
-from bestwhere.distributions.splice_distribution import Spliced
-from bestwhere.distributions.splice_weights import Overlap
+from bestwhere.distributions.splice.distribution import Spliced
+from bestwhere.distributions.splice.weights import (
+    Overlap,
+    extreme_choices,
+    hellinger_distance,
+    l2_distance,
+    piece_weights,
+)
 from bestwhere.errors import InputError
 from bestwhere.limits import check_limit
 from bestwhere.results import Result
@@ -201,7 +206,7 @@ class Splice(Result):
         families = tuple(p.fits.key(name) for p, name in zip(self.pieces, families, strict=True))
         fits = [piece.fits[name] for piece, name in zip(self.pieces, families, strict=True)]
         chosen = [each[name] for each, name in zip(self.overlaps, families, strict=True)]
-        weights = splice_weights.piece_weights(chosen, self.criterion)
+        weights = piece_weights(chosen, self.criterion)
         with np.errstate(divide="ignore"):
             per_row = np.log(weights) + [fit.loglik / fit.n for fit in fits]
         used = np.flatnonzero(weights).tolist()
@@ -212,8 +217,8 @@ class Splice(Result):
             loglik=float(self.n * (per_row @ [overlap.share for overlap in chosen])),
             n_params=sum(fit.n_params for fit in fits)
             + len(self.cuts) * (1 + (self.n_choosing > 0)),
-            hellinger=splice_weights.hellinger_distance(chosen, weights),
-            l2=splice_weights.l2_distance(chosen, weights),
+            hellinger=hellinger_distance(chosen, weights),
+            l2=l2_distance(chosen, weights),
             distribution=Spliced(
                 tuple(fits[k].distribution for k in used), tuple(weights[used].tolist())
             ),
@@ -248,7 +253,7 @@ class Splice(Result):
             [overlaps[name] for name in names]
             for overlaps, names in zip(self.overlaps, survivors, strict=True)
         ]
-        choices = [(0,) * len(offers), *splice_weights.extreme_choices(offers, self.criterion)]
+        choices = [(0,) * len(offers), *extreme_choices(offers, self.criterion)]
         return [
             self.member(
                 *(names[at] for names, at in zip(survivors, each, strict=True))

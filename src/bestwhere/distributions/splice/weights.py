@@ -17,9 +17,9 @@ import numpy as np
 from scipy import special
 
 from bestwhere.arrays import Floats
-from bestwhere.distributions.goodness import Empirical
 from bestwhere.distributions.result import Fit
 from bestwhere.distributions.sample import Sample
+from bestwhere.distributions.selection.goodness import Empirical
 
 CRITERIA = ("kl", "hellinger", "l2")
 

@@ -11,24 +11,24 @@ import numpy as np
 from bestwhere.arrays import Bools, Floats, Seed
 from bestwhere.confidence.vuong import RULES
 from bestwhere.distributions.sample import Sample, read_sample
-from bestwhere.distributions.selection import (
-    abrupt_floor,
-    fit_each,
-    misfit_cautions,
-    select,
-    taken_for_counts,
-)
-from bestwhere.distributions.selection_candidates import (
+from bestwhere.distributions.selection.candidates import (
     Candidate,
     check_one_kind,
     default_candidates,
     default_caution,
     read_candidates,
 )
-from bestwhere.distributions.selection_result import DistributionSet
-from bestwhere.distributions.splice_cuts import choose_cuts, split_rows
-from bestwhere.distributions.splice_result import Splice
-from bestwhere.distributions.splice_weights import CRITERIA, measure_overlaps
+from bestwhere.distributions.selection.compare import (
+    abrupt_floor,
+    fit_each,
+    misfit_cautions,
+    select,
+    taken_for_counts,
+)
+from bestwhere.distributions.selection.result import DistributionSet
+from bestwhere.distributions.splice.cuts import choose_cuts, split_rows
+from bestwhere.distributions.splice.result import Splice
+from bestwhere.distributions.splice.weights import CRITERIA, measure_overlaps
 from bestwhere.errors import InputError, check_alpha, check_choice, suggests_options
 
 # How many of the default families place a cut.

@@ -16,7 +16,7 @@ from bestwhere.distributions.distribution import Distribution
 from bestwhere.distributions.fitting import fit_sample
 from bestwhere.distributions.result import Fit
 from bestwhere.distributions.sample import Sample, evaluate
-from bestwhere.distributions.selection_candidates import Candidate
+from bestwhere.distributions.selection.candidates import Candidate
 from bestwhere.distributions.values import Values
 from bestwhere.errors import InputError
 from bestwhere.parallel import run_each

@@ -1,0 +1,1 @@
+"""Sets of families that the data cannot rule out."""

@@ -1,0 +1,1 @@
+"""Sets of families on pieces of the range, joined into whole distributions."""
