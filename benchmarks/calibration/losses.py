@@ -12,19 +12,15 @@ import zlib
 import numpy as np
 
 import bestwhere as bw
-from benchmarks.calibration.loss_designs import HELD_OUT, SETTLED_ON
+from benchmarks.calibration.loss_designs import DESIGNS, ORDINARY
 from bestwhere.parallel import run_each
 
 ALPHA = 0.1
 ROWS = (100, 500, 5000)
-MODELS = (2, 10, 100)
 # The worst model's handicap, in true standard errors of a typical difference.
 WORST_GAP = 8
 # Runs for each number of models, and a third as many at 5,000 rows. Sizes use the first tenth.
 RUNS = {2: 800, 10: 800, 100: 240}
-# arch takes up to seconds a set, so it gets fewer runs and resamples, and its errors are larger.
-ARCH_RUNS = {2: 60, 10: 60, 100: 12}
-ARCH_RESAMPLES = 100
 
 
 def ours(**settings):
@@ -34,14 +30,22 @@ def ours(**settings):
     return kept
 
 
+def in_order(losses, options):
+    """arch takes no weights, time or clusters, so it gets the rows sorted by period or cluster."""
+    labels = options.get("time", options.get("cluster"))
+    return losses if labels is None else losses[np.argsort(labels, kind="stable")]
+
+
+def textbook(losses, options, seed):
+    """The procedure that arch runs by default, in our code, which is fast enough for many runs."""
+    return ours(resampling="stationary")(in_order(losses, options), {}, seed)
+
+
 def arch(losses, options, seed):
-    """Its defaults. It takes no weights, time or clusters, so it gets the rows in their order."""
+    """Its defaults. With 100 models it takes seconds a set."""
     from arch.bootstrap import MCS
 
-    labels = options.get("time", options.get("cluster"))
-    if labels is not None:
-        losses = losses[np.argsort(labels, kind="stable")]
-    found = MCS(losses, ALPHA, reps=ARCH_RESAMPLES, seed=seed)
+    found = MCS(in_order(losses, options), ALPHA, seed=seed)
     try:
         with np.errstate(all="ignore"):
             found.compute()
@@ -52,21 +56,20 @@ def arch(losses, options, seed):
 
 
 METHODS = {
-    "auto": (ours(), RUNS),
-    "max": (ours(statistic="max"), RUNS),
-    "iid": (ours(resampling="iid"), RUNS),
-    "arch": (arch, ARCH_RUNS),
+    "auto": (ours(), DESIGNS),
+    "max": (ours(statistic="max"), ORDINARY),
+    "iid": (ours(resampling="iid"), DESIGNS),
+    "textbook": (textbook, ORDINARY),
+    "arch": (arch, ORDINARY),
 }
 
 
 def cell(job):
     """Coverage and mean size, for one method on one design."""
     method, name, n, m, scale = job
-    (kept, runs), design = METHODS[method], (SETTLED_ON | HELD_OUT)[name]
-    runs, seed = (
-        math.ceil(scale * runs[m] / (3 if n > 1000 else 1)),
-        [zlib.crc32(name.encode()), n, m],
-    )
+    kept, design = METHODS[method][0], DESIGNS[name]
+    runs = math.ceil(scale * RUNS[m] / (3 if n > 1000 else 1))
+    seed = [zlib.crc32(name.encode()), n, m]
 
     rng = np.random.default_rng([*seed, 0])
     pilot = (design(rng, n, m) for _ in range(max(10, 400 // m)))
@@ -85,19 +88,20 @@ def cell(job):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--methods", nargs="+", choices=METHODS, default=["auto", "arch"])
+    parser.add_argument("--methods", nargs="+", choices=METHODS, default=["auto", "textbook"])
     parser.add_argument("--designs", nargs="+", default=[""], help="parts of their names")
     parser.add_argument("--rows", nargs="+", type=int, default=ROWS)
+    parser.add_argument("--models", nargs="+", type=int, choices=RUNS, default=list(RUNS))
     parser.add_argument("--scale", type=float, default=1.0, help="multiplies the number of runs")
     parser.add_argument("--jobs", type=int, default=1)
     chosen = parser.parse_args()
 
-    sizes = list(itertools.product(chosen.rows, MODELS))
+    sizes = list(itertools.product(chosen.rows, chosen.models))
     for method in chosen.methods:
         print(f"\n{method}: coverage in per cent (mean size), for rows × models\n")
         print("| Design |", " | ".join(f"{n:,} × {m}" for n, m in sizes), "|")
         print("|---|" + "--:|" * len(sizes))
-        for name in SETTLED_ON if method == "arch" else SETTLED_ON | HELD_OUT:
+        for name in METHODS[method][1]:
             if any(part in name for part in chosen.designs):
                 jobs = [(method, name, n, m, chosen.scale) for n, m in sizes]
                 cells = run_each(cell, jobs, name, n_jobs=chosen.jobs, prefer="processes")

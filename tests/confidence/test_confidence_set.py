@@ -188,9 +188,8 @@ def test_drift_is_blamed_when_there_is_some_and_not_on_short_independent_samples
 
     rng = np.random.default_rng(0)
     assert "drift" in cautions(rng.standard_normal((450, 4)).cumsum(axis=0))
-    short = " ".join(cautions(rng.standard_normal((45, 4))) for _ in range(20))
-    assert "only 45 rows" in short
-    assert "drift" not in short
+    assert not any(cautions(rng.standard_normal((45, 4))) for _ in range(20))
+    assert "only 8 rows" in cautions(rng.standard_normal((8, 4)))
 
 
 @pytest.mark.parametrize(
@@ -220,7 +219,19 @@ def test_a_saved_set_comes_back_exactly(table):
     table[("copy", 1)] = table["a"] + 1
     found, names = bw.confidence_set(table), list(table.columns)
     state = json.loads(json.dumps(found.to_state(names), allow_nan=False))
-    assert vars(bw.ConfidenceSet.from_state(state, names)) == vars(found)
+    assert vars(bw.ConfidenceSet.from_state(state, names)) == vars(found) | {"call": ""}
+
+
+def test_the_reported_call_repeats_the_result(table):
+    table["week"], table.loc[3, "a"] = np.arange(240) // 4, np.nan
+    scope = {"bw": bw, "losses": table, "weights": np.linspace(1, 9, 240)}
+    options = {"time": "week", "missing": "drop", "n_resamples": 300, "rng": 5}
+    found = bw.confidence_set(table, weights=scope["weights"], **options)
+    assert eval(summarise(found).call, scope).to_dict() == found.to_dict()
+
+    scope["loglik"] = table.fillna(0)
+    found = bw.vuong_set(scope["loglik"], n_params=2, counts="week", weights=scope["weights"])
+    assert eval(summarise(found).call, scope).to_dict() == found.to_dict()
 
 
 def test_the_table_is_the_same_in_pandas_and_polars(table):

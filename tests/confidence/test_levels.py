@@ -8,26 +8,32 @@ import pytest
 from scipy import stats
 
 import bestwhere as bw
-from benchmarks.calibration.loss_designs import SETTLED_ON, autoregression, seasonal
+from benchmarks.calibration.loss_designs import DESIGNS, ORDINARY, autoregression
 from bestwhere.confidence import skew
 from bestwhere.confidence.design import Design
-from bestwhere.confidence.interval import mean_z, ratio_interval
+from bestwhere.confidence.interval import mean_z, ratio_interval_from_sums
 from bestwhere.confidence.sets import set_from_losses
+from bestwhere.confidence.sums import sum_losses
 
 RUNS = 300
 # A procedure that holds 90% falls below this in one test out of a thousand.
 LEAST = stats.binom.ppf(0.001, RUNS, 0.9)
 
 
+def ratio_interval(numerator, denominator, design, alpha):
+    sums = sum_losses(np.column_stack([numerator, denominator]), design)
+    return ratio_interval_from_sums(sums, alpha=alpha)
+
+
 def samples(name, n, m):
     rng = np.random.default_rng(2024)
     for _ in range(RUNS):
-        losses, options = SETTLED_ON[name](rng, n, m)
+        losses, options = DESIGNS[name](rng, n, m)
         yield losses, Design(options.get("weights"), options.get("time"), options.get("cluster"))
 
 
 @pytest.mark.parametrize("statistic", ["range", "max"])
-@pytest.mark.parametrize("name", SETTLED_ON)
+@pytest.mark.parametrize("name", ORDINARY)
 def test_the_default_keeps_all_equally_good_models(name, statistic):
     kept = sum(
         not set_from_losses(losses, range(10), design, alpha=0.1, statistic=statistic).excluded
@@ -47,7 +53,7 @@ def test_gap_intervals_cover_all_true_gaps_at_once(name, statistic):
     assert covered >= LEAST
 
 
-@pytest.mark.parametrize("name", list(SETTLED_ON)[::2])
+@pytest.mark.parametrize("name", list(ORDINARY)[::2])
 def test_the_ratio_interval_covers_without_being_useless(name):
     covered = tight = 0
     for losses, design in samples(name, 300, 2):
@@ -70,10 +76,25 @@ def test_many_models_keep_the_level_when_few_clusters_outweigh_many_periods():
     assert kept >= LEAST
 
 
-def test_a_seasonal_peak_does_not_hide_persistence():
-    rng = np.random.default_rng(0)
-    runs = (seasonal(rng, 500, 10)[0] for _ in range(RUNS))
+@pytest.mark.parametrize(
+    ("name", "n", "m"),
+    [
+        ("Seasonal plus AR(0.7)", 500, 10),
+        ("Long memory, d = 0.3", 500, 2),
+        ("Long memory, d = 0.3", 500, 10),
+        ("AR(0.98)", 100, 2),
+        ("AR(1 − 8/n) plus noise", 2500, 10),
+    ],
+)
+def test_the_level_holds_under_slow_drift(name, n, m):
+    runs = (losses for losses, _ in samples(name, n, m))
     assert sum(not bw.confidence_set(run, alpha=0.1).excluded for run in runs) >= LEAST
+
+
+def test_a_rare_disaster_is_allowed_for_once_the_sample_holds_one():
+    runs = [losses for losses, _ in samples("Rare disaster", 100, 10) if losses.max() > 20]
+    kept = sum(not bw.confidence_set(run, alpha=0.1).excluded for run in runs)
+    assert kept >= stats.binom.ppf(0.001, len(runs), 0.9) > 50
 
 
 @pytest.mark.parametrize("n_clusters", [2, 3, 5])

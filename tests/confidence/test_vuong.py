@@ -167,12 +167,12 @@ def test_state_survives_json_and_the_summary_opens_with_the_answer():
 @pytest.mark.parametrize(
     ("loglik", "options", "message"),
     [
-        ({"a": [0, 1.0], "b": [0, np.nan]}, {}, "'b' has log-likelihood nan in row 1"),
-        ({"a": [-np.inf, 1], "b": [0, 1.0]}, {}, "'a' has log-likelihood -inf in row 0"),
+        ({"a": [0, 1.0], "b": [0, np.nan]}, {}, "'b' is missing in row 1"),
+        ({"a": [-np.inf, 1], "b": [0, 1.0]}, {}, "'a' is infinite in row 0"),
         ([[-310.2, -305.0]], {}, "one row per observation"),
         (np.eye(3), {"n_params": [1, 2]}, "each of the 3 models"),
         ({"gamma": [0, 1]}, {"n_params": {"gama": 2}}, "Did you mean 'gama'"),
-        (np.eye(3), {"counts": [1, 0.5, 1]}, "row 1 is not a whole number"),
+        (np.eye(3), {"counts": [1, 0.5, 1]}, "row 1 is 0.5, not a whole number"),
         (np.eye(3), {"counts": [1, -1, 1]}, "The count in row 1"),
         (np.eye(3), {"rule": "stabel"}, "Did you mean 'stable'"),
     ],

@@ -10,7 +10,8 @@ from hypothesis import strategies as st
 import bestwhere as bw
 from bestwhere.comparison.streaming.survey import Sampler
 from bestwhere.confidence.design import Design
-from bestwhere.confidence.interval import ratio_interval
+from bestwhere.confidence.interval import ratio_interval_from_sums
+from bestwhere.confidence.sums import sum_losses
 from bestwhere.regions.rules import RuleMap
 from bestwhere.regions.tree import TreeLearner
 from bestwhere.tables.frames import Table
@@ -58,7 +59,8 @@ def test_regions_and_gain_are_those_of_every_held_out_row(backtest, folder, asse
     achieved = (found.predict(late) - late["y"].to_numpy()) ** 2
     single = losses[:, found.models.index(found.gain.baseline)]
     design = Design(late["w"].to_numpy(), late["day"].to_numpy())
-    interval = ratio_interval(single - achieved, single, design, alpha=0.05)
+    sums = sum_losses(np.column_stack([single - achieved, single]), design)
+    interval = ratio_interval_from_sums(sums, alpha=0.05)
     assert (found.gain.estimate, found.gain.low, found.gain.high) == pytest.approx(interval)
     average = (late.select("a", "b", "c").mean_horizontal() - late["y"]) ** 2
     assert found.gain.average_loss == pytest.approx(np.average(average, weights=late["w"]))

@@ -1,12 +1,14 @@
 """`confidence_set`: the public front of `bestwhere.confidence`."""
 
 from dataclasses import replace
-from numbers import Integral
 from typing import Any
 
 import numpy as np
 
-from bestwhere.arrays import Bools, Floats, Name, Seed
+from bestwhere.arrays import Floats, Name, Seed
+from bestwhere.calls import call_text
+from bestwhere.checks import check_finite, complete_rows
+from bestwhere.comparison.model_columns import as_written, split_roles
 from bestwhere.confidence.design import Design
 from bestwhere.confidence.result import ConfidenceSet
 from bestwhere.confidence.sets import (
@@ -22,10 +24,10 @@ from bestwhere.errors import (
     check_choice,
     check_flag,
     check_seed,
-    listing,
+    check_whole,
     suggests_options,
 )
-from bestwhere.limits import check_limit
+from bestwhere.limits import check_limit, check_resamples
 from bestwhere.tables.columns import read_design, read_matrix
 from bestwhere.tables.frames import Table
 
@@ -105,24 +107,37 @@ def confidence_set(
     check_choice("missing", missing, ("error", "drop"))
     check_flag("higher_is_better", higher_is_better)
     check_seed(rng)
-    block_size = _positive_count("block_size", block_size)
-    n_resamples = _positive_count("n_resamples", n_resamples) or default_resamples(alpha)
+    roles = {"weights": weights, "time": time, "cluster": cluster}
+    options: dict[str, Any] = {
+        "alpha": alpha,
+        "statistic": statistic,
+        "resampling": resampling,
+        "block_size": None if block_size is None else check_whole("block_size", block_size),
+        "n_resamples": n_resamples,
+        "higher_is_better": bool(higher_is_better),
+        "rng": rng,
+    }
+    call = call_text(confidence_set, options | as_written(roles) | {"missing": missing})
+    count = check_resamples(default_resamples(alpha) if n_resamples is None else n_resamples, alpha)
+    options["n_resamples"] = count
 
     table = Table(losses)
-    roles = (weights, time, cluster)
-    taken = [role for role in roles if isinstance(role, str)]
-    table.require(taken)
-    names = [name for name in table.names if name not in taken]
-    _check_sizes(table.n_rows, len(names), n_resamples, alpha)
-    design = read_design(
-        table.n_rows, *(table.column(role) if isinstance(role, str) else role for role in roles)
-    )
+    names, columns = split_roles(table, roles, "losses")
+    if table.n_rows < 2:
+        raise InputError(
+            f"The table has {'only one row' if table.n_rows else 'no rows'}, and averages cannot "
+            "show how much losses vary. Give one row per observation and one column per model."
+        )
+    check_limit("resamples × models", count * len(names), "Lower `n_resamples=`.")
+    design = read_design(table.n_rows, *columns)
     matrix = read_matrix(table, names)
 
-    cautions = []
-    if (complete := _complete_rows(matrix, names, missing)) is not None:
-        cautions.append(_dropped(matrix, names, complete))
-        matrix, design = matrix[complete], design.take(complete)
+    cautions: list[str] = []
+    if missing == "drop":
+        matrix, design, cautions = _without_missing(matrix, names, design)
+    else:
+        remedy = 'Correct it, or drop such rows for every model with `missing="drop"`.'
+        check_finite(matrix, names, remedy, "The loss of model")
     if resampling in BLOCK_SCHEMES:
         _check_blocks(design, len(matrix), resampling, block_size)
     elif block_size is not None:
@@ -130,80 +145,23 @@ def confidence_set(
             f'`block_size=` has no effect with `resampling="{resampling}"`. '
             'For blocks of that size, use `resampling="stationary"`.'
         )
-    found = set_from_losses(
-        -matrix if higher_is_better else matrix,
-        names,
-        design,
-        alpha=alpha,
-        statistic=statistic,
-        resampling=resampling,
-        block_size=block_size,
-        n_resamples=n_resamples,
-        rng=rng,
-        higher_is_better=bool(higher_is_better),
-    )
-    return replace(found, cautions=(*cautions, *found.cautions)) if cautions else found
+    found = set_from_losses(-matrix if higher_is_better else matrix, names, design, **options)
+    return replace(found, cautions=(*cautions, *found.cautions), call=call)
 
 
-def _positive_count(option: str, value: Any) -> int | None:
-    if value is None:
-        return None
-    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < 1:
-        raise InputError(f"`{option}=` cannot be {value!r}. Give a whole number of 1 or more.")
-    return int(value)
-
-
-def _check_sizes(n_rows: int, n_models: int, n_resamples: int, alpha: float) -> None:
-    if not n_models:
-        raise InputError("The table has no column of losses. Give one column for each model.")
-    if n_rows < 2:
-        raise InputError(
-            f"The table has {'only one row' if n_rows else 'no rows'}, and averages cannot show "
-            "how much losses vary. Give one row per observation and one column per model."
-        )
-    check_limit("models", n_models, "Check that each column is a model, or compare fewer.")
-    check_limit("resamples", n_resamples, "Lower `n_resamples=`.")
-    check_limit("resamples × models", n_resamples * n_models, "Lower `n_resamples=`.")
-    if alpha * (n_resamples + 1) < 1:
-        raise InputError(
-            f"{n_resamples:,} resamples cannot give a p-value as small as {alpha:g}. "
-            "Raise `n_resamples=` or `alpha=`."
-        )
-
-
-def _complete_rows(matrix: Floats, names: list[Name], missing: str) -> Bools | None:
-    """The rows that are finite for every model, or None if all are."""
-    finite = np.isfinite(matrix)
-    if finite.all():
-        return None
-    complete = np.logical_and.reduce(finite, axis=1)
-    if missing == "error":
-        row = int(complete.argmin())
-        model = int(finite[row].argmin())
-        raise InputError(
-            f"Model {names[model]!r} has {_fault(matrix[row, model])} loss in row {row}. "
-            'Correct it, or drop such rows for every model with `missing="drop"`.'
-        )
-    if np.count_nonzero(complete) < 2:
-        worst = names[int(finite.sum(axis=0).argmin())]
+def _without_missing(
+    matrix: Floats, names: list[Name], design: Design
+) -> tuple[Floats, Design, list[str]]:
+    rows, dropped = complete_rows(matrix)
+    if rows is None:
+        return matrix, design, []
+    if len(rows) < 2:
+        worst = names[int(np.isfinite(matrix).sum(axis=0).argmin())]
         raise InputError(
             f"Fewer than two rows have a finite loss for every model; {worst!r} lacks the most. "
             "Leave that model out, or fill in its losses."
         )
-    return complete
-
-
-def _fault(loss: float) -> str:
-    return "a missing (NaN)" if np.isnan(loss) else "an infinite"
-
-
-def _dropped(matrix: Floats, names: list[Name], complete: Bools) -> str:
-    lacking = np.count_nonzero(~np.isfinite(matrix[~complete]), axis=0)
-    culprits = listing((name for name, lacks in zip(names, lacking, strict=True) if lacks), 5)
-    return (
-        f"Dropped {np.count_nonzero(~complete):,} of {len(matrix):,} rows for every model, because "
-        f"of a missing or infinite loss in {culprits}. That can flatter such a model."
-    )
+    return matrix[rows], design.take(rows), dropped.cautions(names)
 
 
 def _check_blocks(design: Design, n_rows: int, scheme: str, block_size: int | None) -> None:

@@ -1,17 +1,23 @@
 """`vuong_set`: the public front of `bestwhere.confidence.vuong`."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from bestwhere.arrays import Floats, Name
+from bestwhere.calls import call_text
+from bestwhere.checks import REMOVE_THE_ROW, check_counts, check_finite, check_length
+from bestwhere.comparison.model_columns import as_written, split_roles
 from bestwhere.confidence.vuong import RULES
 from bestwhere.confidence.vuong_result import VuongSet, set_from_logliks
 from bestwhere.errors import InputError, check_alpha, check_choice, suggestion, suggests_options
-from bestwhere.limits import check_limit
-from bestwhere.tables.columns import read_design, read_matrix
+from bestwhere.tables.columns import read_design, read_matrix, read_numbers
 from bestwhere.tables.frames import Table
+
+_NOUN = "The log-likelihood of model"
+_REMEDY = f"{REMOVE_THE_ROW} If the model calls that row impossible, leave the model out."
 
 
 @suggests_options
@@ -65,27 +71,22 @@ def vuong_set(
     """
     check_alpha(alpha)
     check_choice("rule", rule, RULES)
-    table = Table(loglik)
-    taken = [role for role in (counts, weights) if isinstance(role, str)]
-    table.require(taken)
-    names = [name for name in table.names if name not in taken]
-    if not names:
-        raise InputError("The table has no column of log-likelihoods. Give one for each model.")
-    check_limit("models", len(names), "Check that each column is a model, or compare fewer.")
+    table, roles = Table(loglik), {"counts": counts, "weights": weights}
+    names, (counts, weights) = split_roles(table, roles, "log-likelihoods")
     sizes = _read_n_params(n_params, names)
-    counts, weights = _read_amounts(table, counts, "count"), _read_amounts(table, weights, "weight")
-    if counts is not None and (fractional := counts != np.round(counts)).any():
-        raise InputError(
-            f"The count in row {fractional.argmax()} is not a whole number. "
-            "Pass sampling weights as `weights=`."
-        )
+    weights = read_design(table.n_rows, weights).weights
+    if counts is not None:
+        counts = read_numbers(counts, "The counts")
+        check_length(counts, "count", table.n_rows)
+        check_counts(counts)
     matrix = read_matrix(table, names)
-    used = np.ones(len(matrix), dtype=bool)
-    for amounts in (counts, weights):
-        if amounts is not None:
-            used &= amounts > 0
-    _check_finite(matrix, names, used)
-    if not used.all():
+    unused = [amounts == 0 for amounts in (counts, weights) if amounts is not None]
+    used = ~np.logical_or.reduce(unused) if unused else None
+    if used is None or used.all():
+        check_finite(matrix, names, _REMEDY, _NOUN)
+    else:
+        # Blanked, not removed, so that a message counts rows as the table does.
+        check_finite(np.where(used[:, None], matrix, 0.0), names, _REMEDY, _NOUN)
         matrix = matrix[used]
         counts, weights = (None if each is None else each[used] for each in (counts, weights))
     if (len(matrix) if counts is None else counts.sum()) < 2:
@@ -93,17 +94,11 @@ def vuong_set(
             "The table has fewer than two rows that count, and totals cannot show how much "
             "log-likelihoods vary. Give one row per observation and one column per model."
         )
-    return set_from_logliks(
+    found = set_from_logliks(
         matrix, names, sizes, rule=rule, alpha=alpha, counts=counts, weights=weights
     )
-
-
-def _read_amounts(table: Table, role: Any, what: str) -> Floats | None:
-    try:
-        values = table.column(role) if isinstance(role, str) else role
-        return read_design(table.n_rows, values).weights
-    except InputError as error:
-        raise InputError(str(error).replace("weight", what)) from None
+    options = {"n_params": sizes if sizes.any() else 0, "rule": rule, "alpha": alpha}
+    return replace(found, call=call_text(vuong_set, options | as_written(roles)))
 
 
 def _read_n_params(n_params: Any, names: list[Name]) -> Floats:
@@ -125,19 +120,4 @@ def _read_n_params(n_params: Any, names: list[Name]) -> Floats:
             f"`n_params=` must give a number of 0 or more for each of the {len(names):,} models. "
             "Pass a list in column order, or a dictionary by name."
         )
-    return np.broadcast_to(sizes, len(names))
-
-
-def _check_finite(matrix: Floats, names: list[Name], used: Any) -> None:
-    finite = np.isfinite(matrix)
-    if finite.all() or not (faulty := used & ~finite.all(axis=1)).any():
-        return
-    row = int(faulty.argmax())
-    model = int(finite[row].argmin())
-    remedy = (
-        "A model that calls an observed row impossible cannot be best: leave it out."
-        if matrix[row, model] == -np.inf
-        else "Correct it, or remove that row for every model."
-    )
-    value = matrix[row, model]
-    raise InputError(f"Model {names[model]!r} has log-likelihood {value} in row {row}. {remedy}")
+    return np.full(len(names), sizes)

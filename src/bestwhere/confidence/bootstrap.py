@@ -27,7 +27,7 @@ class BlockBootstrap:
         """
         n_units, generator = len(totals), np.random.default_rng(self.rng)
         prefix = np.empty((n_units + 1, len(means) + 1))
-        _accumulate(totals, weights, means, prefix)
+        _accumulate(np.ascontiguousarray(totals), weights, means, prefix)
         # Not `zeros`, whose pages would each fault twice: once to be read and once to be written.
         sums = np.full((self.n_resamples, prefix.shape[1]), 0.0)
         done = filled = 0

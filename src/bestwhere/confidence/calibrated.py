@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
+from functools import partial, reduce
 
 import numpy as np
 from scipy.special import stdtr, stdtrit
@@ -29,6 +29,8 @@ class Errors:
 
     variances: Floats
     degrees: Floats
+    # Each variance over what independent units would give.
+    inflation: Floats
     # Hall's `a`, for each comparison and for its negative: (2, comparisons).
     bends: Floats
 
@@ -84,7 +86,7 @@ class Direction:
         return self.transforms[:, : len(correction)] * np.sqrt(correction)
 
     def errors(self, contrast: Contrast) -> Floats:
-        """Four rows: the variances, their degrees of freedom, and the two of `Errors.bends`."""
+        """Five rows, which hold the fields of `Errors` in order."""
         transforms = contrast(self.transforms)
         if self.shapes is None:
             count = transforms.shape[1]
@@ -93,18 +95,23 @@ class Direction:
         else:
             variances, degrees = self.shapes.variances(transforms)
         shares = contrast(self.shares)
-        batches = _batches(*shares.shape)
-        bends = np.concatenate([skew.bends(shares[b], variances[b]) for b in batches], axis=1)
-        return np.array([variances, np.minimum(degrees, self.most_degrees), *bends])
+        squares = np.vecdot(shares, shares) + 1e-300
+        inflation = variances / squares
+        bends = [skew.bends(shares[b], squares[b], inflation[b]) for b in _batches(*shares.shape)]
+        degrees = np.minimum(degrees, self.most_degrees)
+        return np.array([variances, degrees, inflation, *np.concatenate(bends, axis=1)])
 
 
-def directions_of(sums: LossSums, shares: list[Floats], *, serial: bool = True) -> list[Direction]:
+def directions_of(
+    sums: LossSums, shares: list[Floats], *, serial: bool, slow: bool = True
+) -> list[Direction]:
     """One direction for each table of `sums`, from its (models, units) array of `shares`.
 
-    The shares are overwritten. `serial=False` takes the units in time to be independent.
+    The shares are overwritten. `serial=False` takes the units in time to be independent, and
+    `slow=False` takes their dependence to die out within the sample.
     """
     return [
-        _direction(rows, table.weights / table.weights.sum(), serial and table is sums.in_time)
+        _direction(rows, table.weights, serial and table is sums.in_time, slow)
         for table, rows in zip(sums.tables, shares, strict=True)
     ]
 
@@ -116,7 +123,7 @@ def common_factor(directions: list[Direction]) -> Floats:
     """
     parts = [direction.whitened() for direction in directions]
     count = min(part.shape[1] for part in parts)
-    return np.sum([part[:, :count] for part in parts], axis=0) / math.sqrt(count)
+    return reduce(np.add, [part[:, :count] for part in parts]) / math.sqrt(count)
 
 
 def errors_of_pairs(directions: list[Direction], models: Ints, others: Ints) -> Errors:
@@ -137,16 +144,16 @@ def _difference(models: Ints, others: Ints, rows: Floats) -> Floats:
 def errors_of(directions: list[Direction], *contrasts: Contrast) -> Errors:
     """With time and clusters the variances add, which counts each row's own noise twice."""
     found = np.concatenate([[d.errors(contrast) for d in directions] for contrast in contrasts], 2)
-    variances, degrees, bends = found[:, 0], found[:, 1], found[:, 2:]
+    variances, degrees, inflation, bends = found[:, 0], found[:, 1], found[:, 2], found[:, 3:]
     if len(directions) == 1:
-        return Errors(variances, degrees, bends[0])
+        return Errors(variances, degrees, inflation, bends[0])
     # Third cumulants add too.
     portions = variances / (variances.sum(axis=0) + 1e-300)
-    return Errors(variances, degrees, (bends * portions[:, None] ** 1.5).sum(axis=0))
+    return Errors(variances, degrees, inflation, (bends * portions[:, None] ** 1.5).sum(axis=0))
 
 
-def _direction(shares: Floats, weights: Floats, serial: bool) -> Direction:
-    shares, weights = _balanced(shares, weights)
+def _direction(shares: Floats, weights: Floats, serial: bool, slow: bool) -> Direction:
+    shares, weights = _balanced(shares, weights / weights.sum())
     count = len(weights)
     # A heavy group pulls the mean to itself and hides its own error. The jackknife's 1 / (1 − w)
     # restores it, and changes nothing when all weigh the same.
@@ -155,7 +162,7 @@ def _direction(shares: Floats, weights: Floats, serial: bool) -> Direction:
     stressed = weights**1.1
     most_degrees = max(1.0, stressed.sum() ** 2 / (stressed @ stressed) - 1)
     transforms = shares @ cosines(count)
-    shapes = shapes_for(count) if serial else None
+    shapes = shapes_for(count, slow) if serial else None
     if shapes and len(transforms) > 3:
         # Differences of neighbours, so that an odd model spoils two of them at most.
         probes = np.arange(1, len(transforms), math.ceil(len(transforms) / _MOST_PROBES))

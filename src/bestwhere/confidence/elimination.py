@@ -29,7 +29,9 @@ class Elimination:
     margins: Floats
     # The models from the last left to the first removed.
     order: Ints
+    # Of a typical gap's standard error; a block bootstrap has neither. See `Errors`.
     degrees_of_freedom: float | None = None
+    inflation: float = 1.0
 
 
 def by_bootstrap(
@@ -100,10 +102,10 @@ def bonferroni_tail(alpha: float, n_models: int) -> float:
 
 
 def conclude(
-    order: Ints, steps: Floats, observed: Floats, margins: Floats, degrees: float | None = None
+    order: Ints, steps: Floats, observed: Floats, margins: Floats, *typical: float
 ) -> Elimination:
     """A model's p-value is the largest of any step up to the one that removes it."""
     pvalues, statistics = np.empty(len(order)), np.empty(len(order))
     pvalues[order] = np.maximum.accumulate(steps[::-1])[::-1]
     statistics[order] = observed
-    return Elimination(pvalues, statistics, margins, order, degrees)
+    return Elimination(pvalues, statistics, margins, order, *typical)

@@ -41,10 +41,6 @@ def range_exceedances(
     counts, state = np.zeros(len(order), np.int64), np.zeros((4, len(draws)))
     # One row per model, and a spare one to work in.
     rough = spare.view(np.float32)[: draws.size + len(draws)].reshape(-1, len(draws))
-    # In strips, which NumPy transposes several times faster than the whole.
-    with np.errstate(over="ignore"):
-        for start in range(0, len(draws), 64):
-            rough[:-1, start : start + 64] = draws[start : start + 64].T
     own, inverse = np.maximum(own[order], 1e-300), np.empty(len(order))
     near = np.empty(len(order), np.int64)
     _add_back(
@@ -81,6 +77,8 @@ def _add_back(
             inverse[j] = 1 / variance if variance > 0 else 0.0
             near[n_near] = j
             n_near += variance < close * (own[k] + own[j])
+        for b in range(n_resamples):
+            rough[k, b] = draws[b, k]
         steepest = _bound_near(rough, k, near, n_near, inverse)
 
         newest, reach, precision, slack = rough[k], rough[n_models], 1 / own[k], 1.001 / close

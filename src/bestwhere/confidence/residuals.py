@@ -44,12 +44,12 @@ class Residuals:
             margins[:, self.worse & (self.source == 0)] = np.inf
         pvalues = found.pvalues[self.source]
         pvalues[self.worse] = np.minimum(pvalues[self.worse], chance)
-        return Elimination(
-            pvalues,
-            np.where(self.worse, np.inf, found.statistics[self.source]),
-            margins,
-            np.lexsort((np.argsort(found.order)[self.source], self.worse, -pvalues)),
-            found.degrees_of_freedom,
+        return replace(
+            found,
+            pvalues=pvalues,
+            statistics=np.where(self.worse, np.inf, found.statistics[self.source]),
+            margins=margins,
+            order=np.lexsort((np.argsort(found.order)[self.source], self.worse, -pvalues)),
         )
 
 

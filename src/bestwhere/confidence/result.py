@@ -1,15 +1,13 @@
 """The result of a confidence set."""
 
-import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from importlib import import_module
 from typing import Any, Self
 
-import numpy as np
-
 from bestwhere.arrays import Name
 from bestwhere.results import Result
+from bestwhere.storage import exact_float, json_ready, plain_name
 
 _PER_MODEL = ("pvalues", "means", "statistics", "gap_low", "gap_high")
 
@@ -42,6 +40,8 @@ class ConfidenceSet(Result):
         Those of the standard error of a typical gap; None for a block bootstrap.
     cautions : tuple of str
         What to know before acting on the result.
+    call : str
+        The Python that repeats this result; empty for a set that is part of another.
     """
 
     kind = "confidence_set"
@@ -61,6 +61,7 @@ class ConfidenceSet(Result):
     block_size: int | None = None
     degrees_of_freedom: float | None = None
     cautions: tuple[str, ...] = ()
+    call: str = ""
 
     @property
     def names(self) -> list[Name]:
@@ -74,13 +75,13 @@ class ConfidenceSet(Result):
 
     @property
     def included(self) -> list[Name]:
-        """Models the data cannot rule out as best, best first."""
-        return [name for name in self.means if self.pvalues[name] > self.alpha]
+        """Models the data cannot rule out as best, best first. Never empty."""
+        return [self.best, *(name for name in self.names[1:] if self.pvalues[name] > self.alpha)]
 
     @property
     def excluded(self) -> list[Name]:
         """Models shown to be worse than another, best first."""
-        return [name for name in self.means if self.pvalues[name] <= self.alpha]
+        return [name for name in self.names[1:] if self.pvalues[name] <= self.alpha]
 
     @property
     def gaps(self) -> dict[Name, float]:
@@ -90,11 +91,12 @@ class ConfidenceSet(Result):
 
     def to_dict(self) -> dict[str, Any]:
         """The result as JSON-ready data. A number that is not finite becomes None."""
-
-        plain = _plain_names(self.names)
+        # Names that would collide as text, like 7 and "7", are quoted.
+        distinct = len({str(name) for name in self.means}) == len(self.means)
+        plain = {name: plain_name(name) if distinct else repr(name) for name in self.means}
 
         def by_name(values: Mapping[Name, float]) -> dict[Any, float | None]:
-            return {plain[k]: v if math.isfinite(v) else None for k, v in values.items()}
+            return {plain[name]: json_ready(value) for name, value in values.items()}
 
         return {
             "best": plain[self.best],
@@ -109,7 +111,7 @@ class ConfidenceSet(Result):
         position = {name: index for index, name in enumerate(names)}
 
         def pairs(values: Mapping[Name, float]) -> list[list[Any]]:
-            return [[position[k], v if math.isfinite(v) else str(v)] for k, v in values.items()]
+            return [[position[name], exact_float(value)] for name, value in values.items()]
 
         return {
             **{key: pairs(getattr(self, key)) for key in _PER_MODEL},
@@ -139,7 +141,7 @@ class ConfidenceSet(Result):
     def _columns(self) -> dict[str, list[Any]]:
         step = {name: index + 1 for index, name in enumerate(self.elimination_order)}
         columns: dict[str, Mapping[Name, Any]] = {
-            "included": {name: p > self.alpha for name, p in self.pvalues.items()},
+            "included": dict.fromkeys(self.means, False) | dict.fromkeys(self.included, True),
             "mean_score" if self.higher_is_better else "mean_loss": self.means,
             "gap": self.gaps,
             "gap_low": self.gap_low,
@@ -152,16 +154,6 @@ class ConfidenceSet(Result):
         return {"model": self.names, **filled}
 
     def _settings(self) -> dict[str, Any]:
-        named = (*_PER_MODEL, "elimination_order")
-        settings = {f.name: getattr(self, f.name) for f in fields(self) if f.name not in named}
+        others = (*_PER_MODEL, "elimination_order", "call")
+        settings = {f.name: getattr(self, f.name) for f in fields(self) if f.name not in others}
         return {**settings, "cautions": list(self.cautions)}
-
-
-def _plain_names(names: list[Name]) -> dict[Name, str | int]:
-    """Names as JSON can hold them. Those that would collide as text, like 7 and "7", are quoted."""
-    if len({str(name) for name in names}) < len(names):
-        return {name: repr(name) for name in names}
-    return {
-        name: int(name) if type(name) is int or isinstance(name, np.integer) else str(name)
-        for name in names
-    }

@@ -78,11 +78,13 @@ def by_rotation(
         steps, critical = resampled_pvalues(draws, spare, pairs, order, cosines, statistic, alpha)
         if critical is not None:
             tail = float(betaincc(*shape, min(critical**2, 1.0)))
-    degrees = np.sort(to_first.degrees.min(axis=0)[1:count])
-    typical = round(float(degrees[(len(degrees) - 1) // 2]), 1) if len(degrees) else None
     margins = to_first.margins(tail)[:, :count]
     margins[:, 0] = 0.0
-    return conclude(order, steps, observed, margins, typical)
+    if count == 1:
+        return conclude(order, steps, observed, margins)
+    evidence = np.array([to_first.degrees.min(axis=0), to_first.inflation[0]])
+    degrees, inflation = np.sort(evidence[:, 1:count])[:, (count - 2) // 2].tolist()
+    return conclude(order, steps, observed, margins, round(degrees, 1), inflation)
 
 
 def _against_rivals(

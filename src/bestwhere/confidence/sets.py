@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from bestwhere.arrays import Floats, Ints, Name, Seed
-from bestwhere.confidence import cautions
 from bestwhere.confidence.bootstrap import BlockBootstrap
 from bestwhere.confidence.calibrated import directions_of
+from bestwhere.confidence.cautions import copies, textbook, thin_evidence
 from bestwhere.confidence.design import Design
 from bestwhere.confidence.elimination import Elimination, by_bootstrap
 from bestwhere.confidence.residuals import Residuals, residuals_of
@@ -73,7 +73,7 @@ def set_from_sums(
     shortfall = sums.shortfall()
     if len(names) == 1 or shortfall:
         found = _undecided(len(names))
-        notes = [f"No model can be ruled out: {shortfall}."] if len(names) > 1 else []
+        cautions = [f"No model can be ruled out: {shortfall}."] if len(names) > 1 else []
     else:
         if block_size is None:
             residuals = residuals_of([table.shares(means) for table in sums.tables], means, ranked)
@@ -89,11 +89,11 @@ def set_from_sums(
                 residuals.gaps, residuals.tie, residuals.tables[0], counts, statistic, alpha
             )
         found = residuals.restore(found, min(len(table.weights) for table in sums.tables))
-        notes = cautions.copies(residuals, names)
+        cautions = copies(residuals, names)
         if block_size is not None:
-            notes.append(cautions.textbook(resampling))
+            cautions.append(textbook(resampling))
         elif np.count_nonzero(found.pvalues > alpha) > 1:
-            notes += cautions.thin_evidence(sums, found.degrees_of_freedom)
+            cautions += thin_evidence(sums, found)
 
     def by_name(values: Floats) -> dict[Name, float]:
         return dict(zip(names, values.tolist(), strict=True))
@@ -115,7 +115,7 @@ def set_from_sums(
         n_resamples=n_resamples,
         block_size=block_size,
         degrees_of_freedom=found.degrees_of_freedom,
-        cautions=tuple(notes),
+        cautions=tuple(cautions),
     )
 
 

@@ -19,19 +19,19 @@ _MOST_BENT = 0.6
 _LEAST_KEPT = 1 - _MOST_BENT + _MOST_BENT**2 / 3
 
 
-def bends(shares: Floats, variances: Floats) -> Floats:
+def bends(shares: Floats, squares: Floats, inflation: Floats) -> Floats:
     """Hall's `a` for each row's mean, and for its negative: (2, rows).
 
-    `shares` are the units' contributions to the error of a mean, whose variance is in `variances`.
+    `shares` are the units' contributions to the error of a mean. Its variance is `inflation` times
+    `squares`, their sum of squares.
     """
-    squares = np.vecdot(shares, shares) + 1e-300
     cubes = shares * (squares**-0.5)[:, None]
     cubes *= cubes * cubes
     skewness = cubes.sum(axis=1)
     # The part of its standard error that heavy tails cause: normal ones have E z⁶ = 15.
     doubt = np.sqrt(np.maximum(np.vecdot(cubes, cubes) - 15 / shares.shape[1] ** 2, 0))
-    # Dependence leaves fewer independent units, in the ratio of the two variances.
-    scale = np.sqrt(np.maximum(1, variances / squares)) / 3
+    # Dependence leaves fewer independent units.
+    scale = np.sqrt(np.maximum(1, inflation)) / 3
     return scale * (_STANDARD_ERRORS * doubt + np.array([-skewness, skewness]))
 
 

@@ -3,33 +3,43 @@
 The cosine transforms Y_1, Y_2, … of a series are nearly independent and normal, with variances
 S(1), S(2), … that lead up to S(0), the variance of its mean. Given the shape of S, the average of
 Y_j² · S(0) / S(j) over ν waves estimates S(0) on ν degrees of freedom. The shape is not known, so
-the estimates are averaged over a grid of shapes, each an autoregression plus white noise,
+the estimates are averaged over a grid of shapes, by how well each fits:
 
-    S(j) / S(0) = floor + (1 − floor) / (1 + (j / knee)²),
+    S(j) / S(0) = floor + (1 − floor) · P(j),
 
-by how well each fits. Where they disagree, the variance rises and its degrees of freedom fall.
-The constants were settled on the designs in benchmarks/calibration.
+    P(j) = 1 / (1 + (j / knee)²)             for an autoregression,
+    P(j) = Γ(2 + 2d) cos(πd) (πj)^(−2d)      for long memory of order d,
+
+where the floor is white noise. Where the shapes disagree, the variance rises and its degrees of
+freedom fall. The constants were settled on the designs in benchmarks/calibration.
 """
 
 from dataclasses import dataclass, replace
 from functools import lru_cache
 
 import numpy as np
+from scipy.special import gamma
 
 from bestwhere.arrays import Floats
 
 MOST_WAVES = 128
-_FLOORS = np.array([0, 0.01, 0.025, 0.05, 0.1, 0.2, 0.4])
-_KNEES = 20
-_FLAT_PRIOR = 0.3
+_FLAT_PRIOR = 0.45
+_KNEES, _FLOORS = 16, 6
 # Knees below this share of the units (autocorrelations above 0.91) are up to four times rarer.
 _RARE_KNEE = 0.03
+# The slow shapes, which outlast the sample: knees and orders of long memory, with their priors.
+_SLOW_KNEES = {0.6: 0.009, 1.2: 0.003, 2.0: 0.002}
+_ORDERS = {0.15: 0.045, 0.3: 0.075, 0.4: 0.012}
+# Under enough noise a slow shape fits any data, so floors above this are taken to be rare for them.
+_RARE_FLOOR = 0.005
 # The least weight that one series leaves on a shape it does not fit, against an average of 1.
 _DISSENT = 0.2
 # How many of the series are expected not to share the shape of the others.
 _ODD_SERIES = 2.0
 # The variance of log S(0) left by the grid's being only a model.
 _MODEL_DOUBT = 0.015
+# Large doubt is a choice between a few far-apart shapes, which a bounded allowance covers.
+_MOST_DOUBT_IN_SCALE, _MOST_DOUBT_IN_TAILS = 1.1, 0.1
 # A squared transform this many times the usual one is a seasonal peak, not chance.
 _PEAK = 25
 
@@ -77,16 +87,17 @@ class Shapes:
         posterior /= posterior.sum(axis=1)[:, None]
         logs = np.log(squares[:, :count] @ self.corrections[:count] + 1e-300)
         centre = np.vecdot(posterior, logs)
+        # Only the shapes that put it higher threaten the level, so only they count as doubt.
         logs -= centre[:, None]
+        np.maximum(logs, 0, out=logs)
         doubt = np.vecdot(posterior, logs * logs)
-        # Most of the doubt is on the high side, so it counts more in the scale than in the tails.
-        degrees = 2 / (posterior @ self.noise + 0.8 * doubt + _MODEL_DOUBT)
-        return np.exp(centre + doubt) / count, degrees
+        degrees = 2 / (posterior @ self.noise + np.minimum(doubt, _MOST_DOUBT_IN_TAILS))
+        return np.exp(centre + np.minimum(1.5 * doubt, _MOST_DOUBT_IN_SCALE)) / count, degrees
 
     def _likelihood(self, squares: Floats) -> Floats:
         """Whittle's likelihood with the scale integrated out, up to a factor for each row."""
         count = len(self.log_corrections)
-        usual = squares[:, :count].mean(axis=1)[:, None]
+        usual = squares[:, :count].sum(axis=1, keepdims=True) / count
         seasonal = squares[:, count:].max(axis=1, initial=0) > _PEAK * usual[:, 0]
         if seasonal.any():
             # A peak among the waves that only fit the shape would make a falling one look flat.
@@ -99,25 +110,36 @@ class Shapes:
 
 
 @lru_cache(maxsize=256)
-def shapes_for(n_units: int) -> Shapes:
+def shapes_for(n_units: int, slow: bool) -> Shapes:
+    """The flat shape, then each persistent one over each floor. `slow` includes the slow ones."""
     waves = np.arange(1, min(n_units - 1, MOST_WAVES) + 1)[:, None]
     count = min(len(waves), round(1.2 * n_units ** (2 / 3)))
-    lowest_knee = min(max(n_units / 80, 1), 3)
-    knees = np.repeat(np.geomspace(lowest_knee, max(n_units, 8), _KNEES), len(_FLOORS))
-    floors = np.tile(_FLOORS, _KNEES)
+    slow_knees, orders = (_SLOW_KNEES, _ORDERS) if slow else ({}, {})
+    knees = np.geomspace(min(max(n_units / 80, 1), 3), max(n_units, 8), _KNEES)
     odds = np.clip(knees / n_units, _RARE_KNEE / 4, _RARE_KNEE)
-    prior = np.append(_FLAT_PRIOR, (1 - _FLAT_PRIOR) * odds / odds.sum())
-    knees, floors = np.append(1.0, knees), np.append(1.0, floors)
+    slow_priors = [*slow_knees.values(), *orders.values()]
+    priors = np.append((1 - _FLAT_PRIOR - sum(slow_priors)) * odds / odds.sum(), slow_priors)
+    knees, d = np.append(knees, list(slow_knees)), np.array(list(orders))
 
     # The sine makes the shape exact for an autoregression observed at `n_units` steps.
     frequencies = 2 * n_units / np.pi * np.sin(np.pi / 2 * waves / n_units)
-    corrections = 1 / (floors + (1 - floors) / (1 + (frequencies / knees) ** 2))
-    logs = np.log(corrections)
+    long_memory = gamma(2 + 2 * d) * np.cos(np.pi * d) / (np.pi * frequencies) ** (2 * d)
+    persistent = np.hstack([1 / (1 + (frequencies / knees) ** 2), long_memory])
+    # Floors reach down to where the last wave can still show them. Arrays are (floors, knees).
+    floors = np.geomspace(np.minimum(2 * persistent[-1], 0.012), 0.4, _FLOORS)
+    floors = np.vstack([np.zeros(len(priors)), floors])
+    odds = np.ones_like(floors)
+    odds[:, _KNEES:] /= 1 + (floors[:, _KNEES:] / _RARE_FLOOR) ** 2
+    shapes = floors + (1 - floors) * persistent[:, None]
+
     # The persistent part may be a few jumps in level, as when series follow one another. Then it
-    # holds about 1.5 × knee independent values, however many waves it reaches.
-    persistent = (1 - floors * corrections[:count]).mean(axis=0)
-    pieces = np.minimum(np.maximum(1.5 * knees, 7), count)
-    noise = 2 * (persistent / pieces + (1 - persistent) / count)
+    # holds about 2.5 × knee independent values, however many waves it reaches.
+    pieces = np.append(np.minimum(np.maximum(2.5 * knees, 10), count), [count] * len(d))
+    white = (floors / shapes[:count]).mean(axis=0)
+    noise = np.append(2 / count, 2 * (white / count + (1 - white) / pieces)) + _MODEL_DOUBT
+    corrections = np.hstack([np.ones(waves.shape), 1 / shapes.reshape(len(waves), -1)])
+    logs = np.log(corrections)
+    prior = np.append(_FLAT_PRIOR, priors * odds / odds.sum(axis=0))
     return Shapes(corrections, logs[:count], logs.sum(axis=0) / 2, noise, prior)
 
 

@@ -35,11 +35,12 @@ class UnitSums:
         return self if used.all() else UnitSums(self.totals[used], self.weights[used])
 
     def means(self) -> Floats:
-        return np.einsum("ij->j", self.totals) / self.weights.sum()
+        # In one layout, so that every kind of table rounds alike.
+        return np.einsum("ij->j", np.ascontiguousarray(self.totals)) / self.weights.sum()
 
     def shares(self, means: Floats) -> Floats:
         """Each unit's contribution to the error of each mean: (units, models)."""
-        shares = self.weights[:, None] * -means
+        shares = np.multiply(self.weights[:, None], -means, out=np.empty_like(self.totals))
         shares += self.totals
         shares /= self.weights.sum()
         return shares
@@ -84,7 +85,7 @@ def sum_losses(losses: Floats, design: Design, most_units: int = MOST_UNITS) -> 
 
     def table(codes: Ints | None) -> UnitSums:
         if codes is None and weights is None and n <= most_units:
-            return UnitSums(np.ascontiguousarray(losses), np.ones(n))
+            return UnitSums(losses, np.ones(n))
         if codes is None:
             ranks = np.arange(n) if counted is None else np.maximum(np.cumsum(counted) - 1, 0)
             count = n

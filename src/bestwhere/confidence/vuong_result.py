@@ -9,6 +9,7 @@ import numpy as np
 from bestwhere.arrays import Floats, Name
 from bestwhere.confidence.result import ConfidenceSet
 from bestwhere.confidence.vuong import vuong_test
+from bestwhere.storage import json_ready
 
 # Below this many rows the set says little, and its level rests on a rough approximation.
 _FEW_ROWS = 15
@@ -41,24 +42,14 @@ class VuongSet(ConfidenceSet):
     n_effective: float
 
     @property
-    def included(self) -> list[Name]:
-        """Models the data cannot rule out as best, best first. Never empty."""
-        return [self.best, *(name for name in self.names[1:] if self.pvalues[name] > self.alpha)]
-
-    @property
-    def excluded(self) -> list[Name]:
-        """Models shown to be worse than another, best first."""
-        return [name for name in self.names[1:] if self.pvalues[name] <= self.alpha]
-
-    @property
     def aic_gaps(self) -> dict[Name, float]:
         """How far each model's AIC lies above that of `best`."""
         return {name: 2 * self.n_effective * gap for name, gap in self.gaps.items()}
 
     def to_dict(self) -> dict[str, Any]:
         """The result as JSON-ready data. A number that is not finite becomes None."""
-        pairwise = np.where(np.isfinite(self.pairwise), self.pairwise, None)  # type: ignore[call-overload]
-        return super().to_dict() | {"pairwise": pairwise.tolist(), "n_params": list(self.n_params)}
+        arrays = json_ready({"pairwise": self.pairwise.tolist(), "n_params": self.n_params})
+        return {**super().to_dict(), **arrays}
 
     def to_state(self, names: Sequence[Name]) -> dict[str, Any]:
         """JSON-ready data for `from_state`, with each model given by its position in `names`."""
@@ -107,7 +98,7 @@ def set_from_logliks(
         statistic="vuong",
         resampling="none",
         rule=rule,
-        pairwise=test.pairwise[np.ix_(order, order)],
+        pairwise=test.pairwise[order[:, None], order],
         n_params=tuple(n_params[order].tolist()),
         n_effective=test.n_effective,
         cautions=tuple(cautions),

@@ -28,7 +28,7 @@ def summarise(result: ConfidenceSet) -> Summary:
         grids=(grid(result),),
         cautions=result.cautions,
         method=method(result),
-        call=_call(result),
+        call=result.call,
     )
 
 
@@ -126,12 +126,3 @@ def method(result: ConfidenceSet) -> tuple[str, ...]:
 def _gaps(result: ConfidenceSet) -> dict[Name, float]:
     rounding = _ROUNDING * abs(result.means[result.best])
     return {name: 0.0 if gap <= rounding else gap for name, gap in result.gaps.items()}
-
-
-def _call(result: ConfidenceSet) -> str:
-    options: dict[str, object] = {"alpha": result.alpha}
-    usual = {"statistic": "range", "resampling": "auto", "block_size": None, "n_resamples": 1000}
-    for option, default in (usual | {"higher_is_better": False}).items():
-        if getattr(result, option) != default:
-            options[option] = getattr(result, option)
-    return f"bw.confidence_set(losses, {', '.join(f'{k}={v!r}' for k, v in options.items())})"

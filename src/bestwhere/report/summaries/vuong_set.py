@@ -16,14 +16,13 @@ from bestwhere.report.summary import (
 
 
 def summarise(result: VuongSet) -> Summary:
-    sizes = dict(zip(result.names, result.n_params, strict=True))
     return Summary(
         title="Which models fit best",
         answer=answer(result, "model", "models"),
         grids=(_grid(result),),
         cautions=result.cautions,
         method=(method(result.rule, result.alpha),),
-        call=f"bw.vuong_set(loglik, n_params={sizes}, rule={result.rule!r}, alpha={result.alpha})",
+        call=result.call,
     )
 
 
