@@ -48,10 +48,8 @@ class Problem:
     loss: Loss
     actual: Floats
     row_weights: Floats
-    # What a unit of each model's weight adds to the prediction, with shape (n, k, m). Zeros pad m
-    # to a multiple of four.
+    # What a unit of each model's weight adds to the prediction, with shape (n, k, m).
     offsets: Singles
-    n_models: int
     codes: Codes
     bins: list[Bins]
 
@@ -90,7 +88,7 @@ class _Booster:
         identity = np.eye(problem.offsets.shape[2])
         offsets = problem.offsets[learn].reshape(-1, len(identity)).astype(np.float64)
         hessian = (offsets.T * self._derivatives()[1].ravel()) @ offsets / len(learn)
-        size = np.trace(hessian) / problem.n_models + 1e-12
+        size = np.trace(hessian) / len(hessian) + 1e-12
         self.ridge = _PRIOR_ROWS * size * identity
         # Without this, the largest disagreement among the models would choose every split.
         spectrum, axes = np.linalg.eigh(hessian + 0.1 * size * identity)
@@ -116,8 +114,7 @@ class _Booster:
             [(c, ranks[starts[c] : starts[c + 1]] > cut) for c, cut in chosen.tolist()]
             for chosen, ranks, _ in self.trees
         ]
-        steps = np.array([steps[:, : self.problem.n_models] for *_, steps in self.trees])
-        return Forest(questions, steps)
+        return Forest(questions, np.array([steps for *_, steps in self.trees]))
 
     def _add_tree(self, columns: Ints, directions: Singles, rate: float) -> None:
         problem, whole = self.problem, (self.learn, *self._derivatives())
@@ -196,7 +193,7 @@ def boost(problem: Problem, stack: Floats, rounds: float, rng: np.random.Generat
     """Go as far as `rounds` would on all rows, in half steps where there is room for them."""
     n_trees = min(math.ceil(2 * rounds), _MOST_TREES)
     if not n_trees:
-        return Forest.bare(problem.n_models)
+        return Forest.bare(problem.offsets.shape[2])
     booster = _Booster(problem, stack, np.arange(len(stack)), rng)
     booster.add_trees(n_trees, _RATE * rounds / n_trees)
     return booster.forest()

@@ -13,7 +13,7 @@ import numpy as np
 from bestwhere.arrays import Floats, Ints, effective_size
 from bestwhere.confidence.design import Design
 from bestwhere.confidence.interval import mean_z
-from bestwhere.losses import SMALLEST_PROBABILITY, Loss
+from bestwhere.losses import PROBABILITY_LOSSES, SMALLEST_PROBABILITY, Loss
 from bestwhere.regions.binning import Bins, bin_features
 from bestwhere.regions.blend.boosting import Problem, boost, count_rounds
 from bestwhere.regions.blend.picking import Picker
@@ -34,8 +34,8 @@ _Z_FOR_AVERAGING = -1.5
 _Z_FOR_TREES = -0.5
 _Z_FOR_PICKING = 0.0
 _RAMP = 2.0
-# Where a few rows carry the loss, z cannot show the mistakes that happened not to occur. So each
-# step starts later, by this over the effective number of those rows.
+# On few rows, z cannot show the mistakes that happened not to occur. So each step starts later,
+# by this over the effective number of rows.
 _ROWS_OF_DOUBT = 25
 # The log loss of a model that is certain and wrong.
 _DISASTER = -np.log(SMALLEST_PROBABILITY)
@@ -81,8 +81,9 @@ class _Judge:
         order = np.argsort(self.rows)
         design, losses = self.design.take(self.rows[order]), self.losses(bold)[order]
         z = mean_z(self.losses(plain)[order] - losses, design)
-        if losses.any():
-            z -= _ROWS_OF_DOUBT / effective_size(losses * design.weights)
+        # With probabilities, a few surprising rows may carry nearly all of the loss.
+        carried = losses + 1e-12 if self.loss.name in PROBABILITY_LOSSES else 1.0
+        z -= _ROWS_OF_DOUBT / effective_size(carried * np.asarray(design.weights))
         return float(np.clip((z - least_z) / _RAMP, 0, 1))
 
 
@@ -135,9 +136,8 @@ def learn(
     bins, codes = _bin_columns(features, signals)
     usual_spread = float(np.quantile(spread[spread > 0], _USUAL_SPREAD_QUANTILE))
     offsets *= damping(spread, usual_spread)[:, None, None]
-    effects = np.zeros((n_rows, own.shape[2], len(alone) + -len(alone) % 4), dtype=np.float32)
-    effects[:, :, : len(alone)] = offsets.swapaxes(1, 2)
-    problem = Problem(loss, target, row_weights, effects, len(alone), codes, bins)
+    effects = np.ascontiguousarray(offsets.swapaxes(1, 2), dtype=np.float32)
+    problem = Problem(loss, target, row_weights, effects, codes, bins)
     rounds, blend = count_rounds(problem, stacks, splits, rng, n_jobs)
     stack = judge.gather(stacks)
     share = judge.support(stack, blend, _Z_FOR_TREES)

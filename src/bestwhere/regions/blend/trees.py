@@ -7,12 +7,9 @@ import base64
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
-from llvmlite import ir  # type: ignore[import-untyped]
-from numba import types
-from numba.extending import intrinsic
 from numpy.typing import NDArray
 
 from bestwhere.arrays import Bools, Floats, Ints
@@ -30,6 +27,8 @@ DEPTH = 5
 SKETCH = 3
 # Leaves are whole multiples of this, so that their sums are exact and saved blends are small.
 STEP = 2.0**-14
+# Rows that a leaf gathers before their products are summed.
+_WAITING = 128
 
 
 @dataclass(frozen=True, eq=False)
@@ -95,29 +94,6 @@ class Forest:
         return cls(questions, steps.reshape(len(questions), 1 << DEPTH, n_models).astype(np.int16))
 
 
-@intrinsic
-def _add_four(_: Any, target: Any, at: Any, source: Any, start: Any, scale: Any) -> Any:
-    """Add `scale` times the `start`-th four numbers of `source` to the `at`-th four of `target`.
-
-    Numba would add them one by one. The arrays must be contiguous float32.
-    """
-
-    def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        four = ir.VectorType(ir.FloatType(), 4)
-
-        def address(array: int) -> Any:
-            data = context.make_array(signature.args[array])(context, builder, values[array]).data
-            return builder.gep(builder.bitcast(data, four.as_pointer()), [values[array + 1]])
-
-        scales = ir.Constant(four, None)
-        for lane in range(4):
-            scales = builder.insert_element(scales, values[4], ir.IntType(32)(lane))
-        added = builder.fmul(builder.load(address(2), align=4), scales)
-        builder.store(builder.fadd(builder.load(address(0), align=4), added), address(0), align=4)
-
-    return types.void(target, types.intp, source, types.intp, types.float32), emit
-
-
 @njit(cache=True, nogil=True, fastmath=True)
 def sketch_rows(
     rows: Ints, slope: Floats, curvature: Floats, offsets: Singles, directions: Singles
@@ -155,53 +131,63 @@ def grow(
     cut in the order `ranks[starts[c]:starts[c + 1]]`. Returns the (column, last rank that
     answers no) of each level, and the leaf of every row of `codes`.
     """
+    # As whole numbers, the sketch's four values are added two to a word. A carry from one to the
+    # next is at most one a row, out of thousands.
+    size = 1e-30
+    for i in range(len(rows)):
+        size += abs(sketch[i, 0]) + abs(sketch[i, 1]) + abs(sketch[i, 2]) + sketch[i, 3]
+    scale, whole = np.float32(2**30 / size), np.empty(sketch.shape, dtype=np.int32)
+    for i in range(len(rows)):
+        for s in range(4):
+            whole[i, s] = sketch[i, s] * scale
+    words, ridge = whole.view(np.int64), np.float32(penalty * scale + 1)
+
     widest = 0
     for column in columns:
         widest = max(widest, starts[column + 1] - starts[column])
     # For each column, leaf and rank: the sketch summed over that rank and the earlier ones.
-    sums = np.empty((len(columns), 1 << (DEPTH - 1), 4 * widest), dtype=np.float32)
+    sums = np.empty((len(columns), 1 << (DEPTH - 1), 2 * widest), dtype=np.int64)
     scores = np.empty(widest, dtype=np.float32)
     chosen = np.empty((DEPTH, 2), dtype=np.int64)
     leaves = np.zeros(codes.shape[1], dtype=np.uint8)
-    ridge, one = np.float32(penalty), np.float32(1)
     # Only the rows on the smaller side of the last question are summed; the rest is subtraction.
-    # Of each, this holds its place in `sketch`, its row, and where its leaf starts in `sums`.
-    side = np.empty((len(rows), 3), dtype=np.uint32)
+    # Of each, this holds its row, where its leaf starts in `sums`, and its two words.
+    side = np.empty((len(rows), 4), dtype=np.int64)
     yes_is_smaller = False
     for level in range(DEPTH):
         half, n_side = (1 << level) >> 1, 0
         for i in range(len(rows)):
             leaf = leaves[np.uint64(rows[i])]
-            side[n_side, 0], side[n_side, 1], side[n_side, 2] = i, rows[i], (leaf | half) * widest
+            side[n_side, 0], side[n_side, 1] = rows[i], (leaf | half) * 2 * widest
+            side[n_side, 2], side[n_side, 3] = words[i, 0], words[i, 1]
             n_side += (leaf & half) == half * yes_is_smaller
 
         best = -1.0
         for c in range(len(columns)):
-            column, own = columns[c], sums[c]
+            column, own, flat = columns[c], sums[c], sums[c].reshape(-1)
             rank, source = ranks[starts[column] : starts[column + 1]], codes[column]
             for leaf in range(half, 1 << level):
-                for place in range(4 * len(rank)):
+                for place in range(2 * len(rank)):
                     own[leaf, place] = 0
             for j in range(n_side):
-                _add_four(own, side[j, 2] + rank[source[side[j, 1]]], sketch, side[j, 0], one)
-            for cut in range(len(rank) - 1):
-                scores[cut] = 0
-                for leaf in range(half, 1 << level):
-                    _add_four(own, leaf * widest + cut + 1, own, leaf * widest + cut, one)
+                at = np.uint64(side[j, 1] + 2 * rank[source[np.uint64(side[j, 0])]])
+                flat[at] += side[j, 2]
+                flat[at + np.uint64(1)] += side[j, 3]
+            for leaf in range(half, 1 << level):
+                first = second = 0
+                for cut in range(len(rank)):
+                    first, second = first + own[leaf, 2 * cut], second + own[leaf, 2 * cut + 1]
+                    own[leaf, 2 * cut], own[leaf, 2 * cut + 1] = first, second
             for leaf in range(half):
                 no, yes = own[leaf], own[leaf + half]
-                for place in range(4 * len(rank)):
+                for place in range(2 * len(rank)):
                     small, large = yes[place], no[place] - yes[place]
                     no[place], yes[place] = (large, small) if yes_is_smaller else (small, large)
+
+            for cut in range(len(rank)):
+                scores[cut] = 0
             for leaf in range(1 << level):
-                upto = own[leaf, : 4 * len(rank)]
-                all_x, all_y, all_z, all_h = upto[-4], upto[-3], upto[-2], upto[-1]
-                for cut in range(len(rank) - 1):
-                    x, y, z = upto[4 * cut], upto[4 * cut + 1], upto[4 * cut + 2]
-                    h = upto[4 * cut + 3]
-                    score = (x * x + y * y + z * z) / (h + ridge)
-                    x, y, z, h = all_x - x, all_y - y, all_z - z, all_h - h
-                    scores[cut] += score + (x * x + y * y + z * z) / (h + ridge)
+                _add_scores(scores, own[leaf, : 2 * len(rank)].view(np.int32), ridge)
             for cut in range(len(rank) - 1):
                 if scores[cut] > best or best < 0:
                     best = scores[cut]
@@ -218,34 +204,58 @@ def grow(
     return chosen, leaves
 
 
+@njit(cache=True, nogil=True, fastmath=True, error_model="numpy", inline="always")
+def _add_scores(scores: Singles, upto: NDArray[np.int32], ridge: np.float32) -> None:
+    """Add both sides' ‖G‖² / (H + ridge) for each cut of one leaf, from its running sums."""
+    all_x, all_y = np.float32(upto[-4]), np.float32(upto[-3])
+    all_z, all_h = np.float32(upto[-2]), np.float32(upto[-1])
+    for cut in range(len(upto) // 4 - 1):
+        x, y = np.float32(upto[4 * cut]), np.float32(upto[4 * cut + 1])
+        z, h = np.float32(upto[4 * cut + 2]), np.float32(upto[4 * cut + 3])
+        score = (x * x + y * y + z * z) / (h + ridge)
+        x, y, z, h = all_x - x, all_y - y, all_z - z, all_h - h
+        scores[cut] += score + (x * x + y * y + z * z) / (h + ridge)
+
+
 @njit(cache=True, nogil=True, fastmath=True)
 def leaf_sums(
     rows: Ints, slope: Floats, curvature: Floats, offsets: Singles, leaves: Leaves
-) -> tuple[Singles, Singles]:
-    """Each leaf's gradient Σ g d and Hessian Σ h d d', for offsets d of shape (n, k, m).
-
-    m must be a multiple of four.
-    """
+) -> tuple[Floats, Floats]:
+    """Each leaf's gradient Σ g d and Hessian Σ h d d', for offsets d of shape (n, k, m)."""
     _, n_classes, n_models = offsets.shape
-    fours = n_models // 4
-    gradient = np.zeros((1 << DEPTH, n_models), dtype=np.float32)
-    hessian = np.zeros((1 << DEPTH, n_models, n_models), dtype=np.float32)
+    gradient = np.zeros((1 << DEPTH, n_models))
+    hessian = np.zeros((1 << DEPTH, n_models, n_models))
+    # Each leaf's rows wait here as columns (d, g, h), since sums along many rows vectorise.
+    waiting = np.empty((1 << DEPTH, n_models + 2, _WAITING), dtype=np.float32)
+    counts = np.zeros(1 << DEPTH, dtype=np.uint32)
     for i in range(len(rows)):
         row = np.uint64(rows[i])
         leaf = leaves[row]
         for k in range(n_classes):
-            g, h = np.float32(slope[i, k]), np.float32(curvature[i, k])
-            for b in range(fours):
-                start = (rows[i] * n_classes + k) * fours + b
-                _add_four(gradient, leaf * fours + b, offsets, start, g)
-                for a in range(4 * b, n_models):
-                    at = (leaf * n_models + a) * fours + b
-                    _add_four(hessian, at, offsets, start, h * offsets[row, k, np.uint64(a)])
+            at = counts[leaf]
+            waiting[leaf, 0, at], waiting[leaf, 1, at] = slope[i, k], curvature[i, k]
+            for a in range(n_models):
+                waiting[leaf, a + 2, at] = offsets[row, k, a]
+            counts[leaf] = (at + 1) % _WAITING
+            if not counts[leaf]:
+                _add_products(gradient[leaf], hessian[leaf], waiting[leaf], _WAITING)
     for leaf in range(1 << DEPTH):
-        for a in range(n_models):
-            for b in range(a):
-                hessian[leaf, b, a] = hessian[leaf, a, b]
+        _add_products(gradient[leaf], hessian[leaf], waiting[leaf], np.int64(counts[leaf]))
     return gradient, hessian
+
+
+@njit(cache=True, nogil=True, fastmath=True)
+def _add_products(gradient: Floats, hessian: Floats, waiting: Singles, count: int) -> None:
+    for a in range(len(gradient)):
+        total = np.float32(0)
+        for i in range(count):
+            total += waiting[0, i] * waiting[a + 2, i]
+        gradient[a] += total
+        for b in range(a + 1):
+            total = np.float32(0)
+            for i in range(count):
+                total += waiting[1, i] * waiting[a + 2, i] * waiting[b + 2, i]
+            hessian[b, a] = hessian[a, b] = hessian[a, b] + total
 
 
 @njit(cache=True, nogil=True, fastmath=True)
