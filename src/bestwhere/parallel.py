@@ -1,7 +1,8 @@
 """Independent work, through joblib so that `n_jobs` and its Dask back end both apply."""
 
 import os
-from collections.abc import Callable, Sequence
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from numbers import Integral
 from typing import Literal, TypeVar
 
@@ -10,6 +11,9 @@ from bestwhere.progress import track
 
 T = TypeVar("T")
 R = TypeVar("R")
+
+# Each thread holds rows of its own, and more would mostly wait for the interpreter.
+_MOST_THREADS = 8
 
 
 def run_each(
@@ -30,17 +34,30 @@ def run_each(
     return list(track(pool(delayed(work)(item) for item in items), description, len(items)))
 
 
-def run_threads(work: Callable[[T], R], items: Sequence[T], n_jobs: int) -> list[R]:
-    """`run_each` for work that writes to shared memory, so no back end may send it elsewhere."""
-    if n_jobs == 1 or len(items) < 2:
-        return list(map(work, items))
+def run_threads(work: Callable[[T], R], items: Iterable[T], n_jobs: int) -> Iterator[R]:
+    """`map` for work on shared memory, which no back end may send elsewhere.
 
-    from concurrent.futures import ThreadPoolExecutor
+    Only a few results wait to be taken: joblib would run ahead of a slow reader, and hold them all.
+    """
+    if n_jobs == 1:
+        yield from map(work, items)
+        return
 
-    from joblib import effective_n_jobs
+    from concurrent.futures import Future, ThreadPoolExecutor
 
-    with ThreadPoolExecutor(min(effective_n_jobs(n_jobs), len(items))) as pool:
-        return list(pool.map(work, items))
+    from joblib import cpu_count
+
+    count = n_jobs if n_jobs > 0 else max(1, min(cpu_count() + 1 + n_jobs, _MOST_THREADS))
+    pool, waiting = ThreadPoolExecutor(count), deque[Future[R]]()
+    try:
+        for item in items:
+            waiting.append(pool.submit(work, item))
+            if len(waiting) > count:
+                yield waiting.popleft().result()
+        while waiting:
+            yield waiting.popleft().result()
+    finally:
+        pool.shutdown(cancel_futures=True)
 
 
 def thread_count(n_jobs: int | None) -> int:

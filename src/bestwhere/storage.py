@@ -20,15 +20,19 @@ FORMAT_VERSION = 1
 
 
 @contextmanager
-def replacing(path: PathLike) -> Iterator[Path]:
+def replacing(path: PathLike, *, as_folder: bool = False) -> Iterator[Path]:
     """Yield a scratch path that takes the place of `path` only if the block succeeds."""
     target = Path(path).resolve()
     if not target.parent.is_dir():
         raise InputError(f"The folder of {str(path)!r} does not exist. Create it first.")
-    if target.exists() and not target.is_file():
+    if as_folder and target.exists() and (not target.is_dir() or any(target.iterdir())):
+        raise InputError(f"{str(path)!r} is not an empty folder. Give a new one to write to.")
+    if not as_folder and target.exists() and not target.is_file():
         raise InputError(f"{str(path)!r} is not an ordinary file. Give a file name to write to.")
     with tempfile.TemporaryDirectory(dir=target.parent, prefix=".bestwhere-") as folder:
         scratch = Path(folder, target.name)
+        if as_folder:
+            scratch.mkdir()
         yield scratch
         if target.exists():
             shutil.copymode(target, scratch)

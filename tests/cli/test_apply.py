@@ -89,3 +89,10 @@ def test_a_refusal_leaves_earlier_output_alone(run, saved, content, line, messag
     Path("out.csv").write_text("earlier")
     assert message in run(f"apply {line}").error
     assert Path("out.csv").read_text() == "earlier"
+
+
+def test_a_file_taken_for_windows_1252_is_applied_with_a_caution(run, saved):
+    Path("new.csv").write_bytes("store,note\n7,Zürich\n".encode("cp1252"))
+    result = run("apply map.json new.csv")
+    assert result.status == 0 and "7,Zürich,pred_b" in result.out
+    assert result.err.startswith("Caution: 'new.csv' does not say") and "--encoding" in result.err

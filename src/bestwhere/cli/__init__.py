@@ -6,6 +6,7 @@ import io
 import os
 import shlex
 import sys
+import warnings
 from collections.abc import Sequence
 
 from bestwhere.errors import InputError
@@ -39,13 +40,14 @@ def _run(arguments: Sequence[str]) -> int:
     from cyclopts import CycloptsError
 
     from bestwhere.cli.app import app
-    from bestwhere.cli.messages import print_error, typed_call
+    from bestwhere.cli.messages import print_error, show_warning, typed_call
     from bestwhere.cli.waiting import showing_progress
 
     typed_call.set(shlex.join(["bestwhere", *arguments]))
     try:
         command, bound, _ = app.parse_args(arguments, print_error=False, exit_on_error=False)
-        with showing_progress():
+        with showing_progress(), warnings.catch_warnings():
+            warnings.showwarning = show_warning
             command(*bound.args, **bound.kwargs)
         sys.stdout.flush()
     except CycloptsError as error:

@@ -3,7 +3,9 @@
 import re
 import shlex
 import sys
+import warnings
 from contextvars import ContextVar
+from typing import Any
 
 # The command as it was typed, for a report to show.
 typed_call: ContextVar[str] = ContextVar("typed_call", default="")
@@ -35,6 +37,16 @@ def _as_flag(option: re.Match[str]) -> str:
 
 def print_error(message: str) -> None:
     print_note(f"Error: {message}")
+
+
+def show_warning(
+    message: Any, category: Any, filename: str, lineno: int, *_: Any, **__: Any
+) -> None:
+    """The reader's doubt about an encoding is for the user. Other warnings keep Python's form."""
+    if category is UnicodeWarning:
+        print_note(f"Caution: {message}")
+    else:
+        sys.stderr.write(warnings.formatwarning(message, category, filename, lineno))
 
 
 def print_note(message: str) -> None:

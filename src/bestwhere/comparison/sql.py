@@ -83,6 +83,8 @@ def _one_of(feature: Feature, values: list[float]) -> str:
 
 def _column(feature: Feature) -> str:
     name = _quoted(feature.name, '"')
+    if feature.is_duration:
+        return f"EXTRACT(EPOCH FROM {name})"
     if feature.kind == "number" and not feature.is_whole:
         # Some databases rank NaN above every number, and compare single precision as it stands.
         return f"NULLIF(CAST({name} AS DOUBLE PRECISION), 'NaN')"

@@ -84,7 +84,7 @@ def bin_features(
         codes[index] = bins.codes(values)
         return bins
 
-    return run_threads(bin_one, range(len(codes)), n_jobs), codes
+    return list(run_threads(bin_one, range(len(codes)), n_jobs)), codes
 
 
 def _round_numbers(low: Floats, high: Floats, keep: NDArray[np.bool_]) -> Floats:

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from datetime import timedelta
 from typing import TypeAlias
 
 import numpy as np
@@ -95,6 +96,8 @@ def spoken_name(feature: Feature) -> str:
 
 
 def spoken_value(feature: Feature, value: float) -> str:
+    if feature.is_duration:
+        return "-" * bool(value < 0) + str(timedelta(seconds=abs(value)))
     if feature.kind == "number":
         return repr(float(value)).removesuffix(".0")
     if feature.kind == "date":

@@ -24,6 +24,8 @@ class Feature:
     in_utc: bool = False
     # Whether the numbers came as integers, which SQL can compare as they stand.
     is_whole: bool = False
+    # Whether the numbers are the seconds in a duration, or since midnight.
+    is_duration: bool = False
 
     @property
     def is_ordered(self) -> bool:

@@ -87,7 +87,7 @@ def group_rows(table: Table, names: Sequence[Name]) -> tuple[Ints, list[tuple[An
 def is_text(series: "pl.Series") -> bool:
     import polars as pl
 
-    return series.dtype in (pl.String, pl.Categorical, pl.Enum)
+    return series.dtype.base_type() in (pl.String, pl.Categorical, pl.Enum)
 
 
 def as_labels(series: "pl.Series") -> "pl.Series":

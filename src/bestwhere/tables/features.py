@@ -70,6 +70,8 @@ def _describe(name: Name, series: pl.Series) -> Feature:
         return Feature(name, "boolean", ("false", "true"))
     if series.dtype in (pl.Date, pl.Datetime):
         return Feature(name, "date", in_utc=getattr(series.dtype, "time_zone", None) is not None)
+    if series.dtype in (pl.Duration, pl.Time):
+        return Feature(name, "number", is_duration=True)
     if series.dtype.is_numeric() or series.dtype == pl.Null:
         return Feature(name, "number", is_whole=series.dtype.is_integer())
     if not is_text(series):
@@ -88,6 +90,8 @@ def _describe(name: Name, series: pl.Series) -> Feature:
 
 
 def _encode(feature: Feature, series: pl.Series) -> Column:
+    if feature.is_duration:
+        return _seconds(feature, series)
     if feature.kind == "number":
         return read_numbers(series, f"Feature {feature.name!r}")
     if feature.kind == "date":
@@ -132,6 +136,14 @@ def _truth(feature: Feature, series: pl.Series) -> Column:
     if ((values != 0) & (values != 1) & ~np.isnan(values)).any():
         raise InputError(f"Feature {feature.name!r} must hold true or false. Convert it first.")
     return np.where(np.isnan(values), MISSING, values).astype(np.int32)
+
+
+def _seconds(feature: Feature, series: pl.Series) -> Floats:
+    if series.dtype not in (pl.Duration, pl.Time) and as_labels(series).count():
+        raise InputError(f"Feature {feature.name!r} must hold durations or times. Convert it.")
+    if not series.dtype.is_temporal():
+        return np.full(len(series), np.nan)
+    return series.cast(pl.Duration("us")).to_physical().to_numpy() / 1e6
 
 
 def _microseconds(feature: Feature, series: pl.Series) -> Floats:

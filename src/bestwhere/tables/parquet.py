@@ -1,16 +1,12 @@
 """Parquet files as one table: a file, a folder with or without key=value subfolders, or a glob."""
 
 import bisect
-import glob
 import itertools
-import os
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import Any
-from urllib.parse import unquote
 
 import polars as pl
 import pyarrow as pa
@@ -18,7 +14,9 @@ import pyarrow.parquet as pq
 
 from bestwhere.errors import InputError
 from bestwhere.progress import track
-from bestwhere.tables.cells import Conventions, interpret
+from bestwhere.tables.content import damaged
+from bestwhere.tables.folders import folder_keys, list_files
+from bestwhere.tables.raw import as_text
 from bestwhere.tables.streams import (
     Chunk,
     R,
@@ -26,18 +24,13 @@ from bestwhere.tables.streams import (
     Work,
     at_least,
     chunk_rows,
-    is_parquet,
     join_chunks,
     piece_rows,
 )
 from bestwhere.tables.workers import Workers
 
-_SUFFIXES = (".parquet", ".parq", ".pq")
-# Passing over one of these in a folder could leave out rows.
-_OTHER_TABLES = (".csv", ".tsv", ".xlsx", ".arrow", ".feather", ".jsonl", ".ndjson", ".gz", ".orc")
 # Reading through a buffer keeps memory bounded however large a row group is.
 _READING = {"pre_buffer": False, "buffer_size": 1 << 16, "page_checksum_verification": True}
-_NO_VALUE = "__HIVE_DEFAULT_PARTITION__"
 # pandas saves its unnamed index under such a name, but only if it is not a plain range.
 _UNNAMED_INDEX = re.compile(r"__(index_level_\d+|null_dask_index)__")
 
@@ -57,7 +50,7 @@ class ParquetFiles(Stream):
     def __init__(self, location: str, workers: Workers) -> None:
         self.workers = workers
         paths, root = list_files(location)
-        keys = _folder_keys(paths, root)
+        keys = folder_keys(paths, root)
         self._files: list[_File] = []
         # The first file with each distinct schema.
         layouts: dict[Any, str] = {}
@@ -106,11 +99,9 @@ class ParquetFiles(Stream):
                 position += size
         return pieces
 
-    def reduce(
-        self, work: Work[R], merge: Callable[[R, R], R], columns: Sequence[str], doing: str
-    ) -> R:
+    def reduce(self, work: Work[R], columns: Sequence[str], doing: str) -> R:
         pieces = [replace(piece, as_codes=True) for piece in self.pieces(columns)]
-        return self.workers.reduce(work, merge, pieces, doing)
+        return self.workers.reduce(work, pieces, doing)
 
     def collect(self, columns: Sequence[str]) -> pl.DataFrame:
         return pl.concat(self.workers.each(join_chunks, self.pieces(columns)))
@@ -206,93 +197,7 @@ class _Piece:
 def _as_type(column: pl.Series, dtype: pl.DataType) -> pl.Series:
     if column.dtype == dtype:
         return column
-    if column.dtype.is_float() and dtype == pl.String:
-        # A code is spelt alike in a file that stores it as a float because some are missing.
-        return column.fill_nan(None).cast(dtype).str.strip_suffix(".0")
-    return column.cast(dtype)
-
-
-def list_files(location: str) -> tuple[list[Path], Path]:
-    """The files, with part-2 before part-10, and the folder below which names may give columns."""
-    root = Path(location).expanduser()
-    matches = [root]
-    if not root.exists():
-        matches = [Path(match) for match in glob.glob(str(root), recursive=True)]  # noqa: PTH207
-        root = Path(*itertools.takewhile(lambda part: not glob.has_magic(part), root.parts))
-    files = {path for match in matches for path in _files_in(match) if _is_data(path, root)}
-    if not files:
-        raise InputError(f"There are no Parquet files in {location!r}. Check its name and folder.")
-    return sorted(files, key=_natural_order), root
-
-
-def _files_in(path: Path) -> Iterator[Path]:
-    def refuse(error: OSError) -> None:
-        raise InputError(f"{error.filename!r} cannot be read: {error.strerror}. Check its rights.")
-
-    if not path.is_dir():
-        yield path
-        return
-    for folder, inner, names in os.walk(path, onerror=refuse, followlinks=True):
-        if {"_delta_log", "_temporary"}.intersection(inner):
-            raise InputError(
-                f"{folder!r} is a Delta table, or is still being written, so its files are not "
-                "simply its rows. Pass polars.scan_delta() of it, or wait."
-            )
-        inner[:] = [
-            n for n in inner if not _is_hidden(n) and not _leads_back(Path(folder, n), path)
-        ]
-        yield from (Path(folder, name) for name in names)
-
-
-def _is_hidden(name: str) -> bool:
-    """Writers keep their own records under names that start with a dot or an underscore."""
-    return name[0] in "._" and (name[0] == "." or "=" not in name)
-
-
-def _leads_back(folder: Path, root: Path) -> bool:
-    """A link such as `latest` to rows that are read anyway."""
-    if not folder.is_symlink():
-        return False
-    target, root = folder.resolve(), root.resolve()
-    if not target.is_relative_to(root):
-        return root.is_relative_to(target)
-    return not any(map(_is_hidden, target.relative_to(root).parts))
-
-
-def _is_data(path: Path, root: Path) -> bool:
-    if any(map(_is_hidden, path.relative_to(root).parts)):
-        return False
-    suffix = path.suffix.lower()
-    if suffix in _SUFFIXES or is_parquet(path):
-        return True
-    if suffix in _OTHER_TABLES:
-        raise InputError(
-            f"{str(path)!r} is not a Parquet file, and only those are read together. "
-            "Convert it, or leave it out with a pattern such as 'folder/**/*.parquet'."
-        )
-    return False
-
-
-def _natural_order(path: Path) -> list[list[str | int]]:
-    pieces = (enumerate(re.split(r"([0-9]+)", part)) for part in path.parts)
-    return [*([int(text) if k % 2 else text for k, text in own] for own in pieces), [str(path)]]
-
-
-def _folder_keys(paths: list[Path], root: Path) -> dict[str, pl.Series]:
-    """For each key in folders named key=value, every file's value."""
-    pairs = ([part.partition("=") for part in p.relative_to(root).parts[:-1]] for p in paths)
-    found = [{unquote(key): unquote(value) for key, sign, value in own if sign} for own in pairs]
-    columns = {}
-    for name in dict.fromkeys(itertools.chain(*found)):
-        for path, own in zip(paths, found, strict=True):
-            if name not in own:
-                raise InputError(
-                    f"{str(path)!r} is not in a folder named {name}=..., as other files are. "
-                    "Move it into one, or away."
-                )
-        cells = pl.Series([own[name] for own in found]).replace(_NO_VALUE, None)
-        columns[name] = interpret(cells, "label", Conventions(".", None, lambda: "."))
-    return columns
+    return as_text(column) if dtype == pl.String else column.cast(dtype)
 
 
 def _schema_of(stored: Any, title: str, keys: Mapping[str, pl.DataType]) -> dict[str, pl.DataType]:
@@ -304,7 +209,7 @@ def _schema_of(stored: Any, title: str, keys: Mapping[str, pl.DataType]) -> dict
 
 
 def _kind(dtype: pl.DataType) -> object:
-    if dtype in (pl.String, pl.Categorical, pl.Enum):
+    if dtype.base_type() in (pl.String, pl.Categorical, pl.Enum):
         return "text"
     if dtype in (pl.Date, pl.Datetime):
         return ("date", getattr(dtype, "time_zone", None))
@@ -321,6 +226,4 @@ def _reading(title: str) -> Iterator[None]:
             "sees it under the same path."
         ) from error
     except (OSError, pa.ArrowException, pl.exceptions.PolarsError) as error:
-        raise InputError(
-            f"{title!r} is a damaged or unfinished Parquet file. Write or copy it again."
-        ) from error
+        raise damaged(repr(title), "Parquet") from error

@@ -62,8 +62,7 @@ class RawTable:
         places = self._places(columns)
         expected = {place: kind for name, kind in kinds.items() for place in self._find(name)}
         stored = self.cells.get_columns()
-        if self.check_totals:
-            self._refuse_totals([stored[place] for place in places.values()])
+        self.refuse_totals([stored[place] for place in places.values()])
         return pl.DataFrame(
             [
                 self._typed(name, stored[place], expected.get(place)).alias(name)
@@ -73,8 +72,6 @@ class RawTable:
 
     def column(self, name: str, kind: Kind) -> pl.Series:
         """One column, whose name is not a pattern."""
-        if self.check_totals:
-            self._refuse_totals([])
         return self._typed(name, self.written(name), kind).alias(name)
 
     def written(self, name: str) -> pl.Series:
@@ -103,6 +100,13 @@ class RawTable:
 
     def name_row(self, position: int) -> str:
         return f"the file's row {self.rows[position]:,}"
+
+    @property
+    def has_decimal_comma(self) -> bool:
+        if self.decimal:
+            return self.decimal == ","
+        commas = self.cells[:1000, :100].select(pl.selectors.string().str.contains(",").any())
+        return any(column[0] for column in commas) and self.marks == {","}
 
     @cached_property
     def marks(self) -> set[str]:
@@ -166,8 +170,8 @@ class RawTable:
             advice += " If the cells were parted wrongly, give `separator=`."
         return InputError(f"{problem} {name!r}. {advice}")
 
-    def _refuse_totals(self, used: list[pl.Series]) -> None:
-        if self.cells.height < 3:
+    def refuse_totals(self, used: Sequence[pl.Series] = ()) -> None:
+        if not self.check_totals or self.cells.height < 3:
             return
         last = self.cells.row(-1)
         words = [place for place, cell in enumerate(last) if isinstance(cell, str)]
@@ -182,7 +186,7 @@ class RawTable:
                 "Leave it out with `footer=1`, or keep it with `footer=0`."
             )
 
-    def _ends_in_sums(self, used: list[pl.Series]) -> bool:
+    def _ends_in_sums(self, used: Sequence[pl.Series]) -> bool:
         """Whether each column of numbers ends in the sum of the rest."""
         conventions = Conventions(self.decimal, None, lambda: None)
         n_sums = 0

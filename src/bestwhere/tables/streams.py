@@ -18,6 +18,7 @@ from bestwhere.arrays import Ints
 from bestwhere.errors import InputError
 from bestwhere.progress import track
 from bestwhere.row_names import naming_rows
+from bestwhere.tables.content import PARQUET_MARK, Content
 from bestwhere.tables.frames import Table
 from bestwhere.tables.workers import Dask, Threads, Workers, connected
 
@@ -30,7 +31,6 @@ _MOST_CHUNK_ROWS = 1 << 17
 _CHUNKS_IN_PIECE = 8
 # Up to this, reading a table whole takes a few hundred megabytes.
 CELLS_READ_WHOLE = 20_000_000
-PARQUET_MARK = b"PAR1\x15"
 
 
 class Chunk(NamedTuple):
@@ -102,11 +102,9 @@ class Stream(ABC):
     def name_row(self, position: int) -> str:
         return f"row {position}"
 
-    def reduce(
-        self, work: Work[R], merge: Callable[[R, R], R], columns: Sequence[str], doing: str
-    ) -> R:
-        """One pass, in which text may come as categories. `merge` may change its first argument."""
-        return self.workers.reduce(work, merge, self.pieces(columns), doing)
+    def reduce(self, work: Work[R], columns: Sequence[str], doing: str) -> R:
+        """One pass, in which text may come as categories. The results are added with `+=`."""
+        return self.workers.reduce(work, self.pieces(columns), doing)
 
     def map_chunks(
         self, work: Callable[[Chunk], R], columns: Sequence[str]
@@ -242,10 +240,7 @@ def is_large(location: str) -> bool:
 
 
 def is_parquet(path: Path) -> bool:
-    if not path.is_file():
-        return False
-    with path.open("rb") as stream:
-        return stream.read(5) == PARQUET_MARK
+    return path.is_file() and Content(path).read(len(PARQUET_MARK)) == PARQUET_MARK
 
 
 @contextmanager

@@ -6,37 +6,22 @@ Dask is imported, and a scheduler contacted, only when the caller names one or p
 import copy
 import functools
 import itertools
-from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
 from importlib import import_module
-from typing import Any, Protocol, TypeVar
+from operator import call, iadd
+from typing import Any, TypeVar
 
 from bestwhere.errors import InputError
+from bestwhere.parallel import run_threads
 from bestwhere.progress import track
 
 R = TypeVar("R")
 
-# Each thread holds a piece's worth of rows, and more would mostly wait for the interpreter.
-_MOST_THREADS = 8
+_PIECES_AT_ONCE = 8
 _FAN_IN = 4
 _SECONDS_TO_CONNECT = 10
-
-
-class Workers(Protocol):
-    def each(self, work: Callable[[Any], R], pieces: Iterable[Any]) -> Iterator[R]:
-        """Every piece's result, in order, holding only a few at a time."""
-
-    def reduce(
-        self,
-        work: Callable[[Any], R],
-        merge: Callable[[R, R], R],
-        pieces: Iterable[Any],
-        doing: str,
-    ) -> R:
-        """The results merged in order. `merge` may change its first argument."""
 
 
 @dataclass(frozen=True)
@@ -44,32 +29,13 @@ class Threads:
     n_jobs: int
 
     def each(self, work: Callable[[Any], R], pieces: Iterable[Any]) -> Iterator[R]:
-        count = self.n_jobs
-        if count < 0:
-            from joblib import cpu_count
+        """Every piece's result, in order, holding only a few at a time."""
+        return run_threads(work, pieces, self.n_jobs)
 
-            count = max(1, min(cpu_count() + 1 + count, _MOST_THREADS))
-        # joblib would run ahead of a slow consumer, and hold every result that waits for it.
-        pool, waiting = ThreadPoolExecutor(count), deque[Future[R]]()
-        try:
-            for piece in pieces:
-                waiting.append(pool.submit(work, piece))
-                if len(waiting) > count:
-                    yield waiting.popleft().result()
-            while waiting:
-                yield waiting.popleft().result()
-        finally:
-            pool.shutdown(cancel_futures=True)
-
-    def reduce(
-        self,
-        work: Callable[[Any], R],
-        merge: Callable[[R, R], R],
-        pieces: Iterable[Any],
-        doing: str,
-    ) -> R:
+    def reduce(self, work: Callable[[Any], R], pieces: Iterable[Any], doing: str) -> R:
+        """The results, added with `+=` in order."""
         total = len(pieces) if isinstance(pieces, list) else None
-        return functools.reduce(merge, track(self.each(work, pieces), doing, total))
+        return functools.reduce(iadd, track(self.each(work, pieces), doing, total))
 
 
 @dataclass(frozen=True)
@@ -79,19 +45,13 @@ class Dask:
 
     def each(self, work: Callable[[Any], R], pieces: Iterable[Any]) -> Iterator[R]:
         remaining = iter(pieces)
-        while batch := list(itertools.islice(remaining, _MOST_THREADS)):
+        while batch := list(itertools.islice(remaining, _PIECES_AT_ONCE)):
             yield from self.compute(*self._tasks(work, batch))
 
-    def reduce(
-        self,
-        work: Callable[[Any], R],
-        merge: Callable[[R, R], R],
-        pieces: Iterable[Any],
-        doing: str,
-    ) -> R:
-        tasks, join = self._tasks(work, pieces), _dask("dask").delayed(_merge_all)
+    def reduce(self, work: Callable[[Any], R], pieces: Iterable[Any], doing: str) -> R:
+        tasks, add = self._tasks(work, pieces), _dask("dask").delayed(_add)
         while len(tasks) > 1:
-            tasks = [join(merge, *tasks[i : i + _FAN_IN]) for i in range(0, len(tasks), _FAN_IN)]
+            tasks = [add(*tasks[i : i + _FAN_IN]) for i in range(0, len(tasks), _FAN_IN)]
         return next(iter(track((self.compute(task)[0] for task in tasks), doing, 1)))
 
     def compute(self, *collections: Any) -> tuple[Any, ...]:
@@ -101,7 +61,10 @@ class Dask:
         delayed = _dask("dask").delayed
         # Sent to each worker once, not with each piece.
         shared = delayed(work, traverse=False)
-        return [delayed(_call)(shared, delayed(piece, traverse=False)) for piece in pieces]
+        return [delayed(call)(shared, delayed(piece, traverse=False)) for piece in pieces]
+
+
+Workers = Threads | Dask
 
 
 @contextmanager
@@ -148,10 +111,6 @@ def _dask(module: str) -> Any:
         ) from error
 
 
-def _call(work: Callable[[Any], R], piece: Any) -> R:
-    return work(piece)
-
-
-def _merge_all(merge: Callable[[R, R], R], first: R, *others: R) -> R:
+def _add(first: R, *others: R) -> R:
     # Dask may use a result again if a worker is lost, so it must not be changed.
-    return functools.reduce(merge, others, copy.deepcopy(first))
+    return functools.reduce(iadd, others, copy.deepcopy(first))

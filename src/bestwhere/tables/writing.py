@@ -70,15 +70,14 @@ def write_extended(
     """Write every row and column of `source`, then the columns of `added`.
 
     Text goes into CSV and TSV as it was written. The other formats have types, so there a column
-    of text becomes numbers or dates if all of it is. Returns the count of `write_table`.
+    of text becomes numbers or dates if all of it is. Returns the count of `write_batches`.
     """
     check_new_names(source, added)
     if format_of(path) not in ("csv", "tsv"):
-        return write_table(
-            (source.labelled() if source.is_grid else source.cells).hstack(added), path
-        )
+        typed = source.labelled() if source.is_grid else source.cells
+        return write_batches([typed.hstack(added)], path)
 
-    decimal_comma = (source.decimal or "".join(source.marks)) == ","
+    decimal_comma = source.has_decimal_comma
     separator = source.separator
     if separator is None or separator in (SINGLE_COLUMN, "\t", " "):
         separator = ";" if decimal_comma else ","
@@ -87,23 +86,7 @@ def write_extended(
     )
     dialect = Dialect(separator, decimal_comma, source.encoding != "utf_8")
     header = [*source.header, *added.columns]
-    return write_table(cells, path, header=header, dialect=dialect, shield=shield)
-
-
-def write_table(
-    table: pl.DataFrame,
-    path: PathLike,
-    *,
-    header: Sequence[str] | None = None,
-    dialect: Dialect | None = None,
-    shield: bool = True,
-) -> int:
-    """Write `table`, gzipped if the name ends in .gz, and count the cells that were shielded.
-
-    In CSV and TSV, text that a spreadsheet would run as a formula gets a leading apostrophe,
-    which the reader takes off again. `header` may repeat names, as the table's own cannot.
-    """
-    return write_batches([table], path, header=header, dialect=dialect, shield=shield)
+    return write_batches([cells], path, header=header, dialect=dialect, shield=shield)
 
 
 def write_batches(
@@ -114,7 +97,11 @@ def write_batches(
     dialect: Dialect | None = None,
     shield: bool = True,
 ) -> int:
-    """`write_table` for one or more batches of a table's rows, holding only a few at a time."""
+    """Write one or more batches of a table's rows, and count the cells that were shielded.
+
+    In CSV and TSV, text that a spreadsheet would run as a formula gets a leading apostrophe,
+    which the reader takes off again. `header` may repeat names, as the table's own cannot.
+    """
     form, remaining = format_of(path), iter(batches)
     first = next(remaining)
     with ExitStack() as stack:
@@ -127,8 +114,24 @@ def write_batches(
             _sink(first, remaining, stream, form)
             return 0
         count, header, dialect = 0, header or first.columns, dialect or Dialect()
-        for table in chain([first], remaining):
-            count += _write_text(table, stream, header, dialect, form, shield, table is first)
+        for place, column in enumerate(first):
+            if column.dtype.is_nested() or column.dtype == pl.Binary:
+                raise InputError(
+                    f"Column {header[place]!r} holds {column.dtype}, which CSV cannot. "
+                    "Write a .parquet file instead."
+                )
+        separator = "\t" if form == "tsv" else dialect.separator
+        names = pl.Series(header, dtype=pl.String).to_frame().transpose()
+        for table in chain([names, first], remaining):
+            cells, n_shielded = _shielded(table) if shield else (table, 0)
+            count += n_shielded
+            cells.with_columns(pl.selectors.duration().dt.to_string()).write_csv(
+                stream,
+                include_header=False,
+                include_bom=dialect.byte_order_mark and table is names,
+                separator=separator,
+                decimal_comma=dialect.decimal_comma,
+            )
             if isinstance(stream, io.BytesIO):
                 # Written by Python, because Polars reports a closed pipe as any other failure.
                 sys.stdout.buffer.write(stream.getbuffer())
@@ -173,44 +176,15 @@ def _typed_like(first: pl.DataFrame, table: pl.DataFrame) -> pl.DataFrame:
     return table
 
 
-def _write_text(
-    table: pl.DataFrame,
-    stream: IO[bytes],
-    header: Sequence[str],
-    dialect: Dialect,
-    form: str,
-    shield: bool,
-    is_first: bool,
-) -> int:
-    for column in table:
-        if column.dtype.is_nested() or column.dtype in (pl.Binary, pl.Duration):
-            raise InputError(
-                f"Column {header[table.get_column_index(column.name)]!r} holds {column.dtype}, "
-                "which CSV cannot. Write a .parquet file instead."
-            )
-    columns = [pl.Series(header, dtype=pl.String), *table]
-    shielded = [_shielded(column) if shield else (column, 0) for column in columns]
-    names, *columns = (column for column, _ in shielded)
-    separator = "\t" if form == "tsv" else dialect.separator
-    if is_first:
-        names.to_frame().transpose().write_csv(
-            stream, include_header=False, separator=separator, include_bom=dialect.byte_order_mark
-        )
-    pl.DataFrame(columns).write_csv(
-        stream, include_header=False, separator=separator, decimal_comma=dialect.decimal_comma
-    )
-    return sum(count for _, count in shielded[0 if is_first else 1 :])
+def _shielded(table: pl.DataFrame) -> tuple[pl.DataFrame, int]:
+    def is_formula(text: pl.Expr) -> pl.Expr:
+        return text.str.contains(f"^{FORMULA_START}") & ~text.str.contains(_HARMLESS)
 
-
-def _shielded(column: pl.Series) -> tuple[pl.Series, int]:
-    if column.dtype not in (pl.String, pl.Categorical, pl.Enum):
-        return column, 0
-    text = column.cast(pl.String)
+    text = (pl.selectors.string(include_categorical=True) | pl.selectors.enum()).cast(pl.String)
     # Every start of a formula sorts before the digits or between them and the letters, and
     # comparing is much quicker than matching.
-    suspects = ((text < "0") | ((text >= "=") & (text < "A"))).arg_true()
-    suspects = suspects.filter(~text.gather(suspects).str.contains(_HARMLESS))
-    formulas = suspects.filter(text.gather(suspects).str.contains(f"^{FORMULA_START}"))
-    if formulas.is_empty():
-        return column, 0
-    return text.clone().scatter(formulas, "'" + text.gather(formulas)), len(formulas)
+    suspects = text.filter((text < "0") | ((text >= "=") & (text < "A")))
+    counts = {column.name: column[0] for column in table.select(is_formula(suspects).sum())}
+    text = pl.selectors.by_name([name for name in counts if counts[name]]).cast(pl.String)
+    shielded = pl.when(is_formula(text)).then(text.str.replace("^", "'")).otherwise(text)
+    return table.with_columns(shielded), sum(counts.values())

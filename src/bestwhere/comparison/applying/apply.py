@@ -1,6 +1,5 @@
 """`apply`: a table's rows written out again, with what a saved result says of each."""
 
-import tempfile
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import closing
@@ -16,7 +15,7 @@ from bestwhere.comparison.saved import load
 from bestwhere.errors import InputError, suggests_options
 from bestwhere.parallel import thread_count
 from bestwhere.row_names import naming_rows
-from bestwhere.storage import PathLike
+from bestwhere.storage import PathLike, replacing
 from bestwhere.tables.files import open_table
 from bestwhere.tables.frames import Table
 from bestwhere.tables.raw import RawTable
@@ -124,7 +123,7 @@ class _Totals:
     def of(cls, added: Added) -> "_Totals":
         return cls(added.columns.height, Counter(added.counts), added.cautions)
 
-    def merge(self, other: "_Totals") -> "_Totals":
+    def __iadd__(self, other: "_Totals") -> "_Totals":
         self.rows += other.rows
         self.models += other.models
         self.cautions = Caution.merged([*self.cautions, *other.cautions])
@@ -150,6 +149,7 @@ class Extension:
 
     def of_file(self, source: RawTable, out: PathLike | None) -> tuple[Applied, pl.DataFrame]:
         """Also returns the new columns. Nothing is written if `out` is None."""
+        source.refuse_totals()
         with naming_rows(lambda row, _: source.name_row(row)):
             added = self._run(source)
         n_shielded = 0
@@ -162,26 +162,13 @@ class Extension:
         if isinstance(self.plan, MapPlan):
             job = replace(self, plan=replace(self.plan, in_parts=True))
         if names_a_folder(out):
-            return job._into_folder(source, Path(out))
+            with replacing(out, as_folder=True) as folder:
+                write, pieces = partial(job._write_part, folder), source.pieces(source.names)
+                return source.workers.reduce(write, pieces, "Writing rows").finish(0)
         format_of(out)
         totals = _Totals()
         with closing(source.map_chunks(job._extend, source.names)) as results:
             return totals.finish(write_batches(_counted(results, totals), out, shield=self.shield))
-
-    def _into_folder(self, source: Stream, out: Path) -> Applied:
-        target = out.resolve()
-        if not target.parent.is_dir():
-            raise InputError(f"The folder of {str(out)!r} does not exist. Create it first.")
-        if target.exists() and (not target.is_dir() or any(target.iterdir())):
-            raise InputError(f"{str(out)!r} is not an empty folder. Give `out=` a new one.")
-        with tempfile.TemporaryDirectory(dir=target.parent, prefix=".bestwhere-") as scratch:
-            parts = Path(scratch, "parts")
-            parts.mkdir()
-            write = partial(self._write_part, parts)
-            pieces = source.pieces(source.names)
-            totals = source.workers.reduce(write, _Totals.merge, pieces, "Writing rows")
-            parts.replace(target)
-        return totals.finish(0)
 
     def _write_part(self, folder: Path, piece: Any) -> _Totals:
         if not folder.is_dir():
@@ -199,8 +186,7 @@ class Extension:
 
     def _extend(self, chunk: Chunk) -> tuple[pl.DataFrame, _Totals]:
         start, frame = chunk
-        rows = pl.int_range(frame.height, dtype=pl.UInt32, eager=True)
-        source = _Part(tuple(frame.columns), frame, rows, declared=True, implied_mark=".")
+        source = _Part.of(frame, declared=True)
         with renumbered(range(start, start + frame.height)):
             added = self._run(source)
         check_new_names(source, added.columns)
@@ -220,7 +206,7 @@ def _counted(
     results: Iterable[tuple[pl.DataFrame, _Totals]], totals: _Totals
 ) -> Iterator[pl.DataFrame]:
     for frame, own in results:
-        totals.merge(own)
+        totals += own
         yield frame
 
 

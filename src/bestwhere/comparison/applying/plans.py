@@ -12,8 +12,8 @@ from bestwhere.checks import check_finite
 from bestwhere.comparison.result import Comparison
 from bestwhere.errors import InputError, listing
 from bestwhere.regions.features import Feature
-from bestwhere.tables.cells import Kind, tidy
-from bestwhere.tables.columns import group_rows, read_matrix, read_numbers
+from bestwhere.tables.cells import Kind
+from bestwhere.tables.columns import as_labels, group_rows, read_matrix, read_numbers
 from bestwhere.tables.frames import Table, as_series
 from bestwhere.tables.raw import RawTable
 
@@ -72,8 +72,11 @@ class MapPlan:
         comparison, cautions = self.comparison, []
         columns = {}
         for feature in comparison.router.used_features:
-            columns[feature.name] = _read_feature(source, feature)
-            cautions += _unseen(feature, columns[feature.name])
+            if feature.kind == "category":
+                columns[feature.name], unseen = _read_categories(source, feature)
+                cautions += unseen
+            else:
+                columns[feature.name] = source.column(str(feature.name), feature.kind)
         # A table needs a column to have a length, even if the map needs none.
         columns = columns or {None: source.rows}
 
@@ -197,31 +200,21 @@ def plan_for(result: Any, column: str | None, *, predict: bool) -> Plan:
     return DistributionPlan(result, column)
 
 
-def _read_feature(source: RawTable, feature: Feature) -> pl.Series:
-    """The column as it was read when the map was learned, whatever these rows look like."""
-    name = str(feature.name)
-    if feature.kind != "category":
-        return source.column(name, feature.kind)
-    tidied, known = source.column(name, "text"), pl.Series(feature.categories, dtype=pl.String)
-    written = source.written(name)
-    if written.dtype != pl.String or tidy(known).equals(known):
-        return tidied
-    # A map learned from a dataframe may know a name with its stray spaces.
-    return written.zip_with(written.is_in(known.implode()).fill_null(False), tidied)
-
-
-def _unseen(feature: Feature, values: pl.Series) -> list[Caution]:
-    if feature.kind != "category":
-        return []
-    known = set(feature.categories)
-    unseen = [value for value in values.drop_nulls().unique().sort() if value not in known]
-    if not unseen:
-        return []
-    return [
-        Caution(
-            f"Column {feature.name!r} has values that the map never saw, on ",
-            "{count:,} of {total:,} rows: {examples}. They follow its rule for other values.",
-            int(values.is_in(unseen).sum()),
-            tuple(unseen),
-        )
-    ]
+def _read_categories(source: RawTable, feature: Feature) -> tuple[pl.Series, list[Caution]]:
+    """The column as it was read when the map was learned, and a caution about any new values."""
+    name, known = str(feature.name), set(feature.categories)
+    written, distinct = as_labels(source.written(name)).cast(pl.String), pl.Categories.random()
+    # Each row is looked up once, here. All later look-ups are of the distinct values.
+    coded = written.cast(pl.Categorical(distinct))
+    if known.issuperset(distinct.to_series()):
+        return coded, []
+    # A map learned from a dataframe may know a name with its stray spaces, or a code as "7.0".
+    values = written.zip_with(written.is_in(known).fill_null(False), source.column(name, "text"))
+    unseen = sorted(set(values.drop_nulls().unique()) - known)
+    caution = Caution(
+        f"Column {feature.name!r} has values that the map never saw, on ",
+        "{count:,} of {total:,} rows: {examples}. They follow its rule for other values.",
+        int(values.is_in(unseen).sum()),
+        tuple(unseen),
+    )
+    return values, [caution] if unseen else []

@@ -36,7 +36,7 @@ class Ruler:
         return cls(role, levels.gather_every(-(-len(levels) // _MOST_MARKS)))
 
     def ranks(self, values: pl.Series) -> Ints:
-        values = values if values.dtype == pl.Categorical else as_labels(values)
+        values = values if isinstance(values.dtype, pl.Categorical) else as_labels(values)
         if values.has_nulls():
             read_design(len(values), **{self.role: values})
         if values.is_empty():

@@ -37,9 +37,9 @@ class _Filled:
     dropped: Dropped
     checksum: Floats
 
-    def merge(self, other: "_Filled") -> "_Filled":
+    def __iadd__(self, other: "_Filled") -> "_Filled":
         for own, more in zip(self.tallies, other.tallies, strict=True):
-            own.merge(more)
+            own += more
         return _Filled(self.tallies, self.dropped + other.dropped, self.checksum + other.checksum)
 
 
@@ -77,7 +77,7 @@ class Passes:
         # Each chunk builds look-up tables of the groups and categories, which must not dominate.
         fewest = 16 * max([n_groups, *(len(feature.categories) for feature in features)])
         work = partial(_fill, self._scorer, self._sampler, start, fill, fewest)
-        filled = self._source.reduce(work, _Filled.merge, list(map(str, columns)), doing)
+        filled = self._source.reduce(work, list(map(str, columns)), doing)
         moved = abs(filled.checksum[0] - self._checksum[0]) > 1e-9 * self._checksum[1]
         if filled.dropped.n_rows != self._source.n_rows or moved:
             raise changed_rows()

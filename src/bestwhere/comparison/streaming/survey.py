@@ -46,7 +46,7 @@ class Survey:
     # The distinct actuals, where the loss treats them as labels.
     labels: pl.DataFrame | None
 
-    def merge(self, other: "Survey") -> "Survey":
+    def __iadd__(self, other: "Survey") -> "Survey":
         self.n_rows += other.n_rows
         self.sample += other.sample
         if self.groups is not None and other.groups is not None:
@@ -58,7 +58,7 @@ class Survey:
 
 def take_survey(source: Stream, request: Request, sampler: Sampler) -> Survey:
     columns: list[Any] = request.columns([*request.features, *request.by])
-    return source.reduce(partial(_survey, request, sampler), Survey.merge, columns, "Sampling rows")
+    return source.reduce(partial(_survey, request, sampler), columns, "Sampling rows")
 
 
 def _survey(request: Request, sampler: Sampler, chunks: Iterable[Chunk]) -> Survey:
@@ -100,7 +100,7 @@ def _spans(request: Request, start: int, frame: pl.DataFrame) -> pl.DataFrame:
 
 
 def _as_key(column: pl.Series) -> pl.Series:
-    return column if column.dtype == pl.Categorical else as_labels(column)
+    return column if isinstance(column.dtype, pl.Categorical) else as_labels(column)
 
 
 def _one_row_a_group(frames: list[pl.DataFrame]) -> pl.DataFrame:

@@ -72,7 +72,7 @@ class Tally:
         if (losses := outcomes.losses_of_average()) is not None:
             self.average.add(losses[:, None], outcomes.design.weights, part)
 
-    def merge(self, other: "Tally") -> None:
+    def __iadd__(self, other: "Tally") -> "Tally":
         for own, more in zip(
             (*self.tables, self.average), (*other.tables, other.average), strict=True
         ):
@@ -81,6 +81,7 @@ class Tally:
                 own.weights[...] += more.weights
         self.rows += other.rows
         self.weightless += other.weightless
+        return self
 
     def sums(self, parts: slice = slice(None)) -> LossSums:
         """Of these parts together."""
