@@ -183,6 +183,10 @@ def volatility_with_long_memory(rng, n, m):
     return np.exp(0.6 * fractional(rng, n, m, 0.35)) * rng.gamma(4, 0.25, (n, m)), {}
 
 
+def absolute_with_long_memory(rng, n, m):
+    return np.abs(fractional(rng, n, 1, 0.3) + fractional(rng, n, m, 0.4)), {}
+
+
 def three_time_scales(rng, n, m):
     parts = ((1, 0.3), (0.6, 0.9), (0.4, 0.99))
     return sum(size * autoregression(rng, n, m, rho) for size, rho in parts), {}
@@ -229,6 +233,9 @@ SLOW = {
     "Long memory, d = 0.15": long_memory(0.15),
     "Long memory, d = 0.3": long_memory(0.3),
     "Long memory, d = 0.4": long_memory(0.4),
+    "Long memory, d = 0.25, and AR(0.4)": long_and_short_memory,
+    "One model with long memory": one_with_long_memory,
+    "Volatility with long memory": volatility_with_long_memory,
 }
 HELD_OUT = {
     "AR(0.7)": ar(0.7),
@@ -242,11 +249,11 @@ HELD_OUT = {
     "4 unequal clusters": four_clusters,
     "Pareto weights, heavy rows vary more": heavy_rows_vary_more,
     "Discounted AR(0.5)": discounted,
-    "Long memory, d = 0.25, and AR(0.4)": long_and_short_memory,
-    "One model with long memory": one_with_long_memory,
-    "Volatility with long memory": volatility_with_long_memory,
     "Three time scales": three_time_scales,
     "Six regimes": regimes,
+    "Long memory, d = 0.22": long_memory(0.22),
+    "Absolute errors with long memory": absolute_with_long_memory,
+    "AR(1 − 20/n) under thrice the noise": drift(20, 3.0),
 }
 OUT_OF_REACH = {
     "Rare disaster": rare_disaster,

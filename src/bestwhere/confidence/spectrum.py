@@ -27,9 +27,16 @@ _FLAT_PRIOR = 0.45
 _KNEES, _FLOORS = 16, 6
 # Knees below this share of the units (autocorrelations above 0.91) are up to four times rarer.
 _RARE_KNEE = 0.03
-# The slow shapes, which outlast the sample: knees and orders of long memory, with their priors.
+# The slow shapes, which outlast the sample, and their priors: by knee, and by the order of long
+# memory with the coefficient of an autoregression that it passes through.
 _SLOW_KNEES = {0.6: 0.009, 1.2: 0.003, 2.0: 0.002}
-_ORDERS = {0.15: 0.045, 0.3: 0.075, 0.4: 0.012}
+_ORDERS = {
+    (0.15, 0): 0.045,
+    (0.3, 0): 0.075,
+    (0.4, 0): 0.012,
+    (0.25, 0.3): 0.005,
+    (0.25, 0.6): 0.005,
+}
 # Under enough noise a slow shape fits any data, so floors above this are taken to be rare for them.
 _RARE_FLOOR = 0.005
 # The least weight that one series leaves on a shape it does not fit, against an average of 1.
@@ -119,11 +126,13 @@ def shapes_for(n_units: int, slow: bool) -> Shapes:
     odds = np.clip(knees / n_units, _RARE_KNEE / 4, _RARE_KNEE)
     slow_priors = [*slow_knees.values(), *orders.values()]
     priors = np.append((1 - _FLAT_PRIOR - sum(slow_priors)) * odds / odds.sum(), slow_priors)
-    knees, d = np.append(knees, list(slow_knees)), np.array(list(orders))
+    knees = np.append(knees, list(slow_knees))
+    d, rho = np.reshape(list(orders), (-1, 2)).T
 
     # The sine makes the shape exact for an autoregression observed at `n_units` steps.
     frequencies = 2 * n_units / np.pi * np.sin(np.pi / 2 * waves / n_units)
     long_memory = gamma(2 + 2 * d) * np.cos(np.pi * d) / (np.pi * frequencies) ** (2 * d)
+    long_memory /= 1 + rho * (np.pi * frequencies / (n_units * (1 - rho))) ** 2
     persistent = np.hstack([1 / (1 + (frequencies / knees) ** 2), long_memory])
     # Floors reach down to where the last wave can still show them. Arrays are (floors, knees).
     floors = np.geomspace(np.minimum(2 * persistent[-1], 0.012), 0.4, _FLOORS)
