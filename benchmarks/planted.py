@@ -9,6 +9,7 @@ from scipy.signal import lfilter
 CITIES = np.array(list("ABCDEFGH"))
 FEATURES = ["x", "city", "u", "v", "shop"]
 MODELS = ["a", "b", "c"]
+ROWS_IN_A_UNIT = {"time": 10, "cluster": 10, "panel": 40, "shops": 120}
 SHAPES = {
     "none": lambda t: np.zeros(len(t["x"]), dtype=bool),
     "crossed": lambda t: np.isin(t["city"], ["B", "C", "F"]) & (t["x"] > 0.37),
@@ -24,7 +25,8 @@ class World:
 
     shape: str = "crossed"
     contrast: float = 1.5
-    # "independent", "ordered" (persistent, undeclared), "time", "cluster" or "weight".
+    # "independent", "ordered" (persistent, undeclared), "time", "cluster", "weight", "panel"
+    # (both declared), "shops" (sorted by undeclared clusters) or "sorted" (by city).
     rows: str = "independent"
     heavy_tails: bool = False
     # Whether model c is exactly as good as b, instead of poor everywhere.
@@ -36,6 +38,7 @@ class World:
             "time": {"time": "day"},
             "cluster": {"cluster": "group"},
             "weight": {"weight": "w"},
+            "panel": {"time": "day", "cluster": "group"},
         }
         return {"actual": "y", "models": MODELS, "features": FEATURES} | roles.get(self.rows, {})
 
@@ -47,15 +50,18 @@ class World:
         return np.column_stack([*scales, third]) ** 2
 
     def draw(self, n, rng):
-        unit = np.arange(n) // (10 if self.rows in ("time", "cluster") else 1)
+        unit = np.arange(n) // ROWS_IN_A_UNIT.get(self.rows, 1)
+        group = np.arange(n) % ROWS_IN_A_UNIT["panel"] if self.rows == "panel" else unit
 
         def noise():
             """Standard normal, and dependent in the way that `rows` says."""
             own, shared = rng.normal(size=n), rng.normal(size=unit[-1] + 1)
-            if self.rows in ("ordered", "time"):
+            if self.rows in ("ordered", "time", "panel"):
                 shared = lfilter([0.6], [1, -0.8], shared, zi=[0.8 * rng.normal()])[0]
-            elif self.rows != "cluster":
+            elif self.rows not in ("cluster", "shops"):
                 return own
+            if self.rows == "panel":
+                return 0.45 * shared[unit] + 0.45 * rng.normal(size=n)[group] + 0.77 * own
             return 0.8 * shared[unit] + 0.6 * own
 
         table = pl.DataFrame(
@@ -64,14 +70,15 @@ class World:
                 "city": rng.choice(CITIES, n),
                 "u": rng.normal(size=n),
                 # It moves with time or cluster, and so invites a map of the shared noise.
-                "v": noise(),
+                "v": rng.normal(size=n)[unit] if self.rows == "shops" else noise(),
                 "shop": rng.integers(60, size=n).astype(str),
                 "day": unit,
-                "group": unit,
+                "group": group,
                 "w": rng.lognormal(0, 0.7, n),
                 "y": rng.normal(size=n),
             }
         )
+        table = table.sort("city", maintain_order=True) if self.rows == "sorted" else table
         errors = np.column_stack([noise() for _ in MODELS]) * np.sqrt(self.variances(table))
         if self.heavy_tails:
             errors /= np.sqrt(rng.chisquare(6, (n, 1)) / 4)

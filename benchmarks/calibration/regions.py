@@ -7,6 +7,7 @@ from benchmarks.planted import MODELS, World
 from bestwhere.tables.frames import Table
 
 ROWS = ("independent", "ordered", "time", "cluster", "weight")
+MORE_ROWS = ("panel", "shops", "sorted")
 
 
 def simulate(world, n, runs, seed=0, **options):
@@ -30,13 +31,13 @@ def simulate(world, n, runs, seed=0, **options):
 
 
 def designs():
-    for rows in ROWS:
+    for rows in ROWS + MORE_ROWS:
         yield "None, three equal models", World("none", 1.0, rows), 4000, {}
     yield "None, three equal models", World("none", 1.0), 400, {}
     yield "None, heavy tails", World("none", 1.0, heavy_tails=True), 4000, {}
     yield "None, heavy tails", World("none", 1.0, "weight", heavy_tails=True), 1000, {}
     yield "None, one model slightly best", World("none", 1.03), 4000, {}
-    for rows in ROWS:
+    for rows in ROWS + MORE_ROWS:
         yield "Category × threshold", World("crossed", 1.5, rows), 4000, {}
     yield "Category × threshold, heavy tails", World(heavy_tails=True), 4000, {}
     yield "Category × threshold, contrast 2", World(contrast=2.0), 4000, {}
@@ -55,6 +56,7 @@ def designs():
     by_city = {"by": "city", "features": None}
     yield "`by=`, 8 groups, none differ", World("none", 1.0), 4000, by_city
     yield "`by=`, 8 groups, 3 differ", World(contrast=2.0), 4000, by_city
+    yield "`by=`, 8 groups, 3 differ", World(contrast=2.0, rows="sorted"), 4000, by_city
 
 
 def main(runs=200):

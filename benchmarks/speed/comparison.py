@@ -4,9 +4,9 @@ from functools import partial
 
 import numpy as np
 
-from benchmarks.speed.case import Case
+from benchmarks.speed.case import Baseline, Case
 
-TREE = "one depth-6 DecisionTreeRegressor"
+TREE = Baseline("one depth-6 DecisionTreeRegressor")
 
 
 def forecasts(n, n_features=20, n_models=8, n_categories=0, regions=True):

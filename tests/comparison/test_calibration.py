@@ -7,7 +7,7 @@ from benchmarks.calibration.regions import simulate
 from benchmarks.planted import World
 
 
-@pytest.mark.parametrize("rows", ["independent", "ordered", "time", "cluster"])
+@pytest.mark.parametrize("rows", ["independent", "ordered", "time", "cluster", "shops"])
 def test_without_true_regions_there_is_one(rows):
     one_model, *_ = simulate(World("none", 1.0, rows), 1500, runs=40)
     assert one_model >= 0.95
@@ -17,6 +17,21 @@ def test_planted_regions_give_their_gain_and_the_interval_covers_it():
     _, share_of_gain, covered, _ = simulate(World(), 4000, runs=60)
     assert share_of_gain >= 0.9
     assert covered >= 0.88
+
+
+@pytest.mark.parametrize("rows", ["time", "panel"])
+def test_planted_regions_are_found_among_dependent_rows(rows):
+    one_model, *_ = simulate(World(rows=rows), 4000, runs=25)
+    assert one_model <= 0.2
+
+
+@pytest.mark.parametrize("options", [{}, {"by": "city", "features": None}])
+def test_sorting_a_table_by_its_regions_does_not_widen_the_gain(options):
+    world = World(contrast=2.0)
+    table = world.draw(4000, np.random.default_rng(0))
+    plain, by_city = (bw.compare(t, **world.options | options) for t in (table, table.sort("city")))
+    assert by_city.gain.high - by_city.gain.low < 1.5 * (plain.gain.high - plain.gain.low)
+    assert by_city.overall.included == plain.overall.included == ["a"]
 
 
 def test_sets_in_learned_regions_keep_models_that_are_truly_tied():

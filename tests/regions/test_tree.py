@@ -68,8 +68,8 @@ def test_simplified_rules_route_every_row_as_the_tree_does(seed):
     features, rows = read_features(Table(X), list(X)), np.arange(len(X))
     grower = Grower(features, losses, None, max_depth=6, min_rows=10, n_bins=32)
     tree = grower.grow(rows)
-    rules = rules_from_tree(tree, grower)
-    assert (rules.models[rules.apply(features)] == grower.models(tree, rows)).all()
+    rules = rules_from_tree(tree.nodes[0], grower)
+    assert (rules.models[rules.apply(features)] == tree.models[tree.leaves(rows)]).all()
 
 
 @given(seeds)

@@ -15,8 +15,9 @@ from bestwhere.comparison.router import Labeller, Router
 from bestwhere.confidence.sets import STATISTICS
 from bestwhere.errors import InputError, check_alpha, check_choice, check_seed
 from bestwhere.parallel import thread_count
-from bestwhere.regions.analysis import STRATEGIES, Analysis, Settings, analyse
+from bestwhere.regions.analysis import STRATEGIES, Analysis, Settings
 from bestwhere.regions.features import Features
+from bestwhere.regions.in_memory import RowJob
 from bestwhere.regions.maps import Learner, RegionMap
 from bestwhere.regions.outcomes import Outcomes, take_rows
 from bestwhere.tables.features import read_features
@@ -60,7 +61,7 @@ def build_comparison(
     """
     encoded, plan, labeller = plan_regions(table, features, partition, settings)
     encoded = encoded if rows is None else encoded.take(rows)
-    found = analyse(encoded, outcomes, plan, settings)
+    found = RowJob(encoded, outcomes, settings).run(plan)
     return assemble(found, encoded, outcomes, settings, loss_name, labeller)
 
 

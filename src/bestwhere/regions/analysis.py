@@ -6,35 +6,33 @@ from a stream.
 """
 
 from abc import ABC, abstractmethod
-from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
-from bestwhere.arrays import Floats, Ints, rows_by_code
+from bestwhere.arrays import Floats, Ints, Name
+from bestwhere.confidence.interval import mean_z_from_sums
 from bestwhere.confidence.result import ConfidenceSet
 from bestwhere.confidence.sets import set_from_sums
-from bestwhere.confidence.sums import LossSums, sum_losses
-from bestwhere.errors import TooFewRowsError, listing, lookalike_groups
+from bestwhere.confidence.sums import LossSums
+from bestwhere.errors import TooFewRowsError, lookalike_groups
 from bestwhere.progress import track
-from bestwhere.regions.binning import FEWEST_ROWS_IN_CATEGORY
 from bestwhere.regions.blend.blender import Blender, fit_blender
+from bestwhere.regions.cautions import from_sets, weak_search
 from bestwhere.regions.features import Features
 from bestwhere.regions.findings import Gain, Region
-from bestwhere.regions.folds import Split, hold_out
-from bestwhere.regions.groups import GroupMap, find_groups
+from bestwhere.regions.folds import Split
+from bestwhere.regions.groups import GroupMap
 from bestwhere.regions.maps import Learner, RegionMap
+from bestwhere.regions.order import follows_row_order, is_sorted_by
 from bestwhere.regions.outcomes import Outcomes, Savings, take_rows
 from bestwhere.regions.rules import RuleMap
-from bestwhere.regions.switching import FEWEST_ROWS_TO_LEAD, Contest, RowContest, choose_for_groups
+from bestwhere.regions.switching import Contest, choose_for_groups
 
 STRATEGIES = ("map", "pick", "blend")
 FEWEST_ROWS_TO_LEARN = 20
-# Under this a search rarely finds even strong regions, so finding none says little.
-_ROWS_FOR_A_FAIR_SEARCH = 300
-_MOST_REGION_CAUTIONS = 3
 
 
 @dataclass(frozen=True)
@@ -63,13 +61,8 @@ class RegionSums:
     sizes: Ints
     # Of the rows that judge each region. They may be summed only as they are asked for.
     sums: Iterable[LossSums]
-
-
-def analyse(
-    features: Features, outcomes: Outcomes, partition: Learner | list[int], settings: Settings
-) -> Analysis:
-    """`partition` learns the regions, or lists the features whose values give them."""
-    return _RowJob(features, outcomes, settings).run(partition)
+    # Of every row, if the rows are sorted by these regions and so `Job.sum_all` misreads them.
+    whole: LossSums | None = None
 
 
 def blended_losses(
@@ -82,29 +75,11 @@ def blended_losses(
     return outcomes.loss(outcomes.actual, blender.predict(features, outcomes.predictions))
 
 
-def region_cautions(analysis: Analysis) -> list[str]:
-    """The regions' own cautions, each said once."""
-    places = defaultdict(list)
-    for region in analysis.regions:
-        for caution in set(region.confidence_set.cautions) - set(analysis.overall.cautions):
-            places[caution].append(region.rule)
-    ranked = sorted(places.items(), key=lambda item: (-len(item[1]), item[0]))
-    cautions = [
-        f"For {listing(rules, 2)}: {text}" for text, rules in ranked[:_MOST_REGION_CAUTIONS]
-    ]
-    if len(ranked) > _MOST_REGION_CAUTIONS:
-        cautions.append("More regions have such cautions: see each one's confidence set.")
-    doubted = [r.rule for r in analysis.regions if r.model not in r.confidence_set.included]
-    if doubted and analysis.blender is None:
-        cautions.append(
-            f"For {listing(doubted, 2)}: the model to use is not among those tied for best there. "
-            "Another leads, but not steadily enough across the rows to switch to."
-        )
-    return cautions
-
-
 class Job(ABC):
     """`features` and `outcomes` are the rows to learn from: all of them, or a sample."""
+
+    # Whether the rows of a sorted table can be put in another order to be summed.
+    can_riffle = False
 
     def __init__(self, features: Features, outcomes: Outcomes, settings: Settings) -> None:
         design = replace(outcomes.design, serial=settings.resampling == "auto")
@@ -144,74 +119,75 @@ class Job(ABC):
     def best(self) -> int:
         return self.outcomes.names.index(self.overall.best)
 
+    def is_sorted_by(self, used: list[int]) -> bool:
+        return follows_row_order(self.outcomes.design) and is_sorted_by(self.features, used)
+
     def run(self, partition: Learner | list[int]) -> Analysis:
+        """`partition` learns the regions, or lists the features whose values give them."""
         found = self._given(partition) if isinstance(partition, list) else self._learned(partition)
         if self.settings.strategy != "map":
             found = self._blended(found)
-        cautions = (*self.overall.cautions, *found.cautions, *region_cautions(found))
-        design, gain = self.outcomes.design, found.gain
-        is_ordered = design.serial and design.period is None and design.cluster is None
-        if is_ordered and gain.low <= 0 < gain.estimate:
-            cautions += (
-                "The gain's interval takes row order to be time. If the table is only sorted and "
-                'its rows are independent, say so with `resampling="iid"`.',
-            )
-        return replace(found, cautions=cautions)
+        of_regions = from_sets(found.regions, found.overall)
+        return replace(found, cautions=(*found.overall.cautions, *found.cautions, *of_regions))
 
     def _learned(self, learner: Learner) -> Analysis:
-        features, outcomes = self.features, self.outcomes
+        features, outcomes, design = self.features, self.outcomes, self.outcomes.design
         if not features.schema or len(outcomes.names) == 1:
             return self._one_region()
         learn, unseen = self._hold_out("Leave out `features=` to compare the models overall.")
-        region_map = learner.learn(
+        region_map, doubt = learner.propose(
             features.take(learn),
             take_rows(outcomes.losses, learn),
-            outcomes.design.take(learn),
+            design.take(learn),
             self.rng,
             self.settings.n_jobs,
         )
-        if len(set(region_map.models.tolist())) == 1:
-            return self._one_region(*self._weak_search())
+        is_validated = doubt < 0
+        # In a table sorted by the map, held-out rows lie beside learned ones and share their luck.
+        if len(set(region_map.models.tolist())) == 1 or (
+            not is_validated and self.is_sorted_by(region_map.used_features)
+        ):
+            return self._one_region(*weak_search(features, design))
 
-        sums, savings = self.judge_map(region_map, unseen)
-        gain = self._gain(savings)
-        if not gain.estimate > 0:
+        found, savings = self.judge_map(region_map, unseen)
+        found, gain = replace(found, sums=list(found.sums)), self._gain(savings)
+        rival = self._better_alone(found.sums, gain) if gain.estimate > 0 else None
+        if not is_validated and (
+            rival is not None or mean_z_from_sums(savings.sums, serial=design.serial) <= doubt
+        ):
+            return self._one_region(*weak_search(features, design))
+        # If time has changed the ranking, the best model overall does even worse than the map.
+        if not gain.estimate > 0 or (rival is not None and design.period is None):
             return self._one_region(
                 "Regions found on part of the rows did not pay on the rest, and were set aside."
             )
-        sums = replace(sums, sums=list(sums.sums))
-        cautions = self._overtaken(sums.sums, gain)
-        return Analysis(self.overall, region_map, self._regions(region_map, sums), gain, cautions)
+        caution = (
+            f"On the latest rows, {rival!r} alone did better than these regions or the best model "
+            "overall. If the ranking has changed for good, compare recent rows only."
+        )
+        return self._mapped(region_map, found, gain, *[caution] * (rival is not None))
 
-    def _overtaken(self, regions: Iterable[LossSums], gain: Gain) -> tuple[str, ...]:
-        """A caution if some other model, used alone, beat the map on the held-out rows."""
+    def _better_alone(self, regions: Iterable[LossSums], gain: Gain) -> Name | None:
+        """The model that, used everywhere, beat the map on the held-out rows, if any did."""
         tables = [sums.tables[0] for sums in regions]
         totals = sum(table.totals.sum(axis=0) for table in tables)
         means = np.asarray(totals) / sum(table.weights.sum() for table in tables)
-        if means.min() >= (-gain.loss if self.outcomes.higher_is_better else gain.loss):
-            return ()
-        return (
-            f"On the held-out rows, {self.outcomes.names[means.argmin()]!r} alone did better than "
-            "these regions. If the ranking has changed over time, compare recent rows only.",
-        )
+        achieved = -gain.loss if self.outcomes.higher_is_better else gain.loss
+        return self.outcomes.names[means.argmin()] if means.min() < achieved else None
 
     def _given(self, used: list[int]) -> Analysis:
-        keys, sums, contest = self.judge_groups(used)
-        # Without `time`, a table sorted by group would have its savings mistaken for a slow wave.
+        keys, found, contest = self.judge_groups(used)
+        # Unless it is riffled, a table sorted by group has its savings mistaken for a slow wave.
         design = self.outcomes.design
-        chosen = choose_for_groups(contest, self.best, design.serial and design.period is not None)
+        serial = design.serial and (self.can_riffle or design.period is not None)
+        chosen = choose_for_groups(contest, self.best, serial)
         models, savings = chosen or (np.full(len(keys), self.best), self.judge_single())
-        gain = self._gain(savings)
         # The map's last region is for groups yet to be seen, and has nothing to report.
         region_map = GroupMap(used, keys, np.append(models, self.best))
-        regions = self._regions(region_map, sums)
-        small = [r for r in regions if r.n < FEWEST_ROWS_TO_LEAD and r.model == self.overall.best]
-        caution = (
-            f"Groups of under {FEWEST_ROWS_TO_LEAD} rows use the best model overall unless another "
-            f"clearly leads: {listing((region.rule for region in small), 3)}."
-        )
-        cautions = (*lookalike_groups(region.rule for region in regions), *[caution] * bool(small))
-        return Analysis(self.overall, region_map, regions, gain, cautions)
+        found = found if chosen else replace(found, whole=None)
+        analysis = self._mapped(region_map, found, self._gain(savings))
+        alike = lookalike_groups(region.rule for region in analysis.regions)
+        return replace(analysis, cautions=tuple(alike))
 
     def _blended(self, analysis: Analysis) -> Analysis:
         """Measure a blend fitted without the held-out rows and, if it pays, fit it to them all."""
@@ -258,30 +234,6 @@ class Job(ABC):
             )
         return split
 
-    def _weak_search(self) -> list[str]:
-        design = self.outcomes.design
-        counts = {"rows": (self.features.n_rows, _ROWS_FOR_A_FAIR_SEARCH)}
-        for what, codes in (("periods", design.period), ("clusters", design.cluster)):
-            if codes is not None:
-                counts[what] = (int(codes.max()) + 1, 20)
-        cautions = [
-            f"With only {count} {what}, regions could exist and go unfound."
-            for what, (count, enough) in counts.items()
-            if count < enough
-        ]
-        if design.period is not None and design.cluster is not None:
-            cautions.append(
-                "Checking on later rows of other clusters leaves few rows, so regions could go "
-                "unfound. If the same clusters will recur, leave out `cluster=`."
-            )
-        most = self.features.n_rows / FEWEST_ROWS_IN_CATEGORY
-        if thin := [f.name for f in self.features.schema if len(f.categories) > most]:
-            cautions.append(
-                f"Most values of {listing(thin, 3)} have too few rows to give a region. "
-                "If they are numbers or dates held as text, convert them."
-            )
-        return cautions
-
     def _one_region(self, *cautions: str) -> Analysis:
         region_map = RuleMap.everywhere(self.best)
         (rule,) = region_map.describe(())
@@ -289,13 +241,17 @@ class Job(ABC):
         region = Region(rule, gain.n, self.overall.best, self.overall)
         return Analysis(self.overall, region_map, (region,), gain, cautions)
 
-    def _regions(self, region_map: RegionMap, found: RegionSums) -> tuple[Region, ...]:
+    def _mapped(
+        self, region_map: RegionMap, found: RegionSums, gain: Gain, *cautions: str
+    ) -> Analysis:
         rules, sizes = region_map.describe(self.features.schema), found.sizes.tolist()
         names = [self.outcomes.names[model] for model in region_map.models.tolist()]
-        return tuple(
+        regions = tuple(
             Region(rules[index], sizes[index], names[index], self._set(sums))
             for index, sums in enumerate(track(found.sums, "Comparing in each region", len(sizes)))
         )
+        overall = self.overall if found.whole is None else self._set(found.whole)
+        return Analysis(overall, region_map, regions, gain, cautions)
 
     def _gain(self, savings: Savings) -> Gain:
         outcomes, alpha = self.outcomes, self.settings.alpha
@@ -313,41 +269,3 @@ class Job(ABC):
             rng=self.settings.seed,
             higher_is_better=self.outcomes.higher_is_better,
         )
-
-
-class _RowJob(Job):
-    """Every row is in memory."""
-
-    def sum_all(self) -> LossSums:
-        return sum_losses(self.outcomes.losses, self.outcomes.design)
-
-    def judge_single(self) -> Savings:
-        return self.outcomes.savings(self.outcomes.losses[:, self.best], self.best)
-
-    def split(self) -> Split:
-        return hold_out(self.features.n_rows, self.outcomes.design, self.rng)
-
-    def judge_map(self, region_map: RegionMap, unseen: Ints) -> tuple[RegionSums, Savings]:
-        region, judged = region_map.apply(self.features), self.outcomes.take(unseen)
-        count = len(region_map.models)
-        sums = RegionSums(np.bincount(region, minlength=count), _sum(judged, region[unseen], count))
-        return sums, judged.savings(judged.losses_of(region_map.models[region[unseen]]), self.best)
-
-    def judge_blend(self, blender: Blender, unseen: Ints) -> Savings:
-        features, judged = self.features.take(unseen), self.outcomes.take(unseen)
-        achieved = blended_losses(blender, self.settings.strategy, features, judged)
-        return judged.savings(achieved, self.best)
-
-    def judge_groups(self, used: list[int]) -> tuple[Floats, RegionSums, Contest]:
-        keys, group = find_groups(self.features, used)
-        contest = RowContest(group, len(keys), self.outcomes, self.best, self.rng)
-        return (
-            keys,
-            RegionSums(contest.whole.counts, _sum(self.outcomes, group, len(keys))),
-            contest,
-        )
-
-
-def _sum(outcomes: Outcomes, region: Ints, count: int) -> Iterable[LossSums]:
-    for rows in rows_by_code(region, count):
-        yield sum_losses(take_rows(outcomes.losses, rows), outcomes.design.take(rows))

@@ -92,7 +92,8 @@ def _round_numbers(low: Floats, high: Floats, keep: NDArray[np.bool_]) -> Floats
     with np.errstate(all="ignore"):
         top = np.ceil(np.log10(np.maximum(np.abs(low), np.abs(high))))
         power = top[:, None] - np.arange(16)
-        up, down = 10 ** np.maximum(power, 0), 10 ** np.maximum(-power, 0)
+        scale = 10 ** np.abs(power)
+        up, down = np.where(power > 0, scale, 1), np.where(power > 0, 1, scale)
         candidates = np.ceil(low[:, None] * down / up - 1e-9) * up / down + 0.0
     # The margin keeps "0.2" from being an edge just under a float32's 0.2.
     fits = (candidates >= low[:, None]) & (candidates < (high - 1e-4 * (high - low))[:, None])

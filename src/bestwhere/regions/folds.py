@@ -19,8 +19,8 @@ Split: TypeAlias = tuple[Ints, Ints]
 def hold_out(n_rows: int, design: Design, rng: np.random.Generator) -> Split:
     """Two thirds of the rows to learn from and one third to judge on. Either may be empty."""
     if design.period is None:
-        judged = deal(n_rows, design, 3, rng) == 0
-        return np.flatnonzero(~judged), np.flatnonzero(judged)
+        unseen = deal(n_rows, design, 3, rng) == 0
+        return np.flatnonzero(~unseen), np.flatnonzero(unseen)
     if design.cluster is None:
         late = stages(design.period, 3) == 2
         return np.flatnonzero(~late), np.flatnonzero(late)
@@ -37,20 +37,20 @@ def validation_splits(
     if design.period is None:
         fold = deal(n_rows, design, n_folds, rng)
         splits = [(np.flatnonzero(fold != k), np.flatnonzero(fold == k)) for k in range(n_folds)]
-    else:
+    elif design.cluster is None:
         # What is learned from very few early rows says little about the final fit.
         stage = stages(design.period, n_folds + 2)
-        steps = [(stage < k, stage == k) for k in range(2, n_folds + 2)]
-        if design.cluster is None:
-            splits = [(np.flatnonzero(early), np.flatnonzero(late)) for early, late in steps]
-        else:
-            half = deal(n_rows, design, 2, rng) == 0
-            splits = [
-                _apart(early, late & side, design.cluster, side)
-                for early, late in steps
-                for side in (half, ~half)
-            ]
-    return [(learn, judge) for learn, judge in splits if len(learn) and len(judge)]
+        splits = [
+            (np.flatnonzero(stage < k), np.flatnonzero(stage == k)) for k in range(2, n_folds + 2)
+        ]
+    else:
+        stage, fold = stages(design.period, 4), deal(n_rows, design, n_folds, rng)
+        splits = [
+            _apart(stage < k, (stage == k) & (fold == own), design.cluster, fold == own)
+            for k in (2, 3)
+            for own in range(n_folds)
+        ]
+    return [(learn, unseen) for learn, unseen in splits if len(learn) and len(unseen)]
 
 
 def deal(n_rows: int, design: Design, n_folds: int, rng: np.random.Generator) -> Ints:
@@ -76,9 +76,9 @@ def stages(period: Ints, n_stages: int) -> Ints:
     return (middles * n_stages / max(len(period), 1)).astype(np.int16)[period]
 
 
-def _apart(early: Bools, late: Bools, cluster: Ints, judged: Bools) -> Split:
-    """Early against late rows. A cluster in both keeps only the side that `judged` names."""
+def _apart(early: Bools, late: Bools, cluster: Ints, unseen: Bools) -> Split:
+    """Early against late rows. A cluster in both keeps only the side that `unseen` names."""
     in_early, in_late = np.zeros((2, cluster.max(initial=0) + 1), dtype=bool)
     in_early[cluster[early]] = in_late[cluster[late]] = True
     in_both = (in_early & in_late)[cluster]
-    return np.flatnonzero(early & ~(in_both & judged)), np.flatnonzero(late & ~(in_both & ~judged))
+    return np.flatnonzero(early & ~(in_both & unseen)), np.flatnonzero(late & ~(in_both & ~unseen))

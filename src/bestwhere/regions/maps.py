@@ -1,12 +1,15 @@
 """What every partition provides: a map from rows to regions, and a way to learn one."""
 
-from typing import ClassVar, Protocol
+import math
+from abc import ABC, abstractmethod
+from typing import ClassVar, NamedTuple, Protocol
 
 import numpy as np
 
 from bestwhere.arrays import Floats, Ints
 from bestwhere.confidence.design import Design
 from bestwhere.regions.features import Feature, Features
+from bestwhere.regions.rules import RuleMap
 from bestwhere.storage import State
 
 
@@ -31,8 +34,24 @@ class RegionMap(Protocol):
     def to_state(self) -> State: ...
 
 
-class Learner(Protocol):
+class Proposal(NamedTuple):
+    region_map: RegionMap
+    # The z that the map's gain must still pass on held-out rows. Negative if validation sufficed.
+    doubt: float = -math.inf
+
+
+class Learner(ABC):
     """Chooses regions by looking at the losses, so other rows must judge them."""
+
+    @abstractmethod
+    def propose(
+        self,
+        features: Features,
+        losses: Floats,
+        design: Design,
+        rng: np.random.Generator,
+        n_jobs: int,
+    ) -> Proposal: ...
 
     def learn(
         self,
@@ -41,7 +60,14 @@ class Learner(Protocol):
         design: Design,
         rng: np.random.Generator,
         n_jobs: int,
-    ) -> RegionMap: ...
+    ) -> RegionMap:
+        """For when no rows are held out: a map that is in doubt gives way to one region."""
+        region_map, doubt = self.propose(features, losses, design, rng, n_jobs)
+        return region_map if doubt < 0 else best_everywhere(losses, design)
+
+
+def best_everywhere(losses: Floats, design: Design) -> RuleMap:
+    return RuleMap.everywhere(int(total_losses(losses, design).argmin()))
 
 
 def total_losses(losses: Floats, design: Design) -> Floats:

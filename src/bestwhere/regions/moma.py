@@ -17,7 +17,8 @@ from bestwhere.regions.balls import BallMap
 from bestwhere.regions.distances import Space, first_balls, squared_distances
 from bestwhere.regions.features import Features
 from bestwhere.regions.folds import Split, validation_splits
-from bestwhere.regions.maps import total_losses
+from bestwhere.regions.maps import Learner, Proposal, total_losses
+from bestwhere.regions.order import apparent_design
 from bestwhere.regions.outcomes import take_rows
 
 STOPS = ("peak", "paper")
@@ -44,7 +45,7 @@ class Balls:
 
 
 @dataclass(frozen=True)
-class MoMaLearner:
+class MoMaLearner(Learner):
     """With `p`, the paper's algorithm. Without, p is validated and the map must pay."""
 
     p: float | None = None
@@ -52,18 +53,18 @@ class MoMaLearner:
     d2: int | None = None
     stop: str = "peak"
 
-    def learn(
+    def propose(
         self,
         features: Features,
         losses: Floats,
         design: Design,
         rng: np.random.Generator,
         n_jobs: int,
-    ) -> BallMap:
+    ) -> Proposal:
         space = Space.of(features)
         p = self.p or self._validate(space, features, losses, design, rng, n_jobs)
         if p is None:
-            return BallMap.everywhere(int(total_losses(losses, design).argmin()))
+            return Proposal(BallMap.everywhere(int(total_losses(losses, design).argmin())))
         least = self.least_rows(p, len(losses))
         points = space.points(features)
         balls = self._best_draw(points, space.caps, _weighted(losses, design), least, rng)
@@ -71,7 +72,7 @@ class MoMaLearner:
         centres = np.empty((len(balls.centres), len(space.used_features)))
         for place, index in enumerate(space.used_features):
             centres[:, place] = at_centres.column(index)
-        return BallMap(space, centres, balls.squared_radii, balls.models)
+        return Proposal(BallMap(space, centres, balls.squared_radii, balls.models))
 
     def least_rows(self, p: float, n_rows: int) -> int:
         """Step I: d is ⌊p·s⌋, held between d1 and d2."""
@@ -104,7 +105,7 @@ class MoMaLearner:
             rows = np.sort(rng.choice(len(losses), _MOST_ROWS_TO_VALIDATE, replace=False))
             features, losses = features.take(rows), take_rows(losses, rows)
             design = design.take(rows)
-        splits = validation_splits(len(losses), design, rng)
+        splits = validation_splits(len(losses), apparent_design(features, design), rng)
         if not splits:
             return None
         points, caps, weighted = space.points(features), space.caps, _weighted(losses, design)

@@ -13,7 +13,7 @@ from bestwhere.regions.folds import Split, validation_splits
 from bestwhere.regions.outcomes import Outcomes, Savings, take_rows
 
 # A smaller group's own leader is mostly luck, so it needs a clear lead to be used.
-FEWEST_ROWS_TO_LEAD = 20
+_FEWEST_ROWS_TO_LEAD = 20
 N_FOLDS = 5
 _CLEAR_LEAD = 3.0
 # The z that a rule's cross-validated saving must pass.
@@ -62,7 +62,7 @@ def choose_for_groups(contest: Contest, best: int, serial: bool) -> tuple[Ints, 
     n_rows = contest.whole.counts.sum()
     tried = np.full(len(contest.whole.counts), best)
     passed = []
-    for fewest in (FEWEST_ROWS_TO_LEAD, np.inf) if contest.folds else ():
+    for fewest in (_FEWEST_ROWS_TO_LEAD, np.inf) if contest.folds else ():
         models = contest.whole.leaders(best, fewest)
         if (models == best).all() or (models == tried).all():
             break
@@ -82,10 +82,10 @@ class RowContest:
     """A contest among rows in memory."""
 
     def __init__(
-        self, group: Ints, n_groups: int, outcomes: Outcomes, best: int, rng: np.random.Generator
+        self, group: Ints, n_groups: int, outcomes: Outcomes, best: int, splits: list[Split]
     ) -> None:
         self._group, self._n_groups, self._outcomes, self._best = group, n_groups, outcomes, best
-        self._splits = _splits(group, n_groups, outcomes.design, rng)
+        self._splits = splits
         self.whole = self._standings(np.arange(len(group)))
         self.folds = [self._standings(learn) for learn, _ in self._splits]
 
@@ -94,8 +94,8 @@ class RowContest:
         for (_, unseen), own in zip(self._splits, models, strict=True):
             chosen[unseen] = own[self._group[unseen]]
         rows = np.flatnonzero(chosen >= 0)
-        judged = self._outcomes.take(rows)
-        return judged.savings(judged.losses_of(chosen[rows]), self._best)
+        held_out = self._outcomes.take(rows)
+        return held_out.savings(held_out.losses_of(chosen[rows]), self._best)
 
     def _standings(self, rows: Ints) -> Standings:
         losses, design = take_rows(self._outcomes.losses, rows), self._outcomes.design.take(rows)
@@ -121,7 +121,9 @@ def sum_gaps(group: Ints, n_groups: int, losses: Floats, design: Design, best: i
     )
 
 
-def _splits(group: Ints, n_groups: int, design: Design, rng: np.random.Generator) -> list[Split]:
+def group_splits(
+    group: Ints, n_groups: int, design: Design, rng: np.random.Generator
+) -> list[Split]:
     if design.period is not None or design.cluster is not None:
         return validation_splits(len(group), design, rng, N_FOLDS)
     # Blocks of the whole table would swallow whole groups when it is sorted by them.

@@ -140,6 +140,9 @@ def _regions(result: Comparison) -> Grid:
     note = sentences(
         level_in_each(result.overall.alpha, "region"),
         not _is_given(result) and "The rows checked had no part in choosing the regions.",
+        any(region.model not in region.confidence_set.included for region in regions)
+        and "Where the model to use is ruled out as best, switching to the leader was not shown "
+        "to gain on unseen rows.",
         regions_unused(result),
         not_shown(len(regions), "region", "largest"),
     )
