@@ -38,11 +38,11 @@ def follows_row_order(design: Design) -> bool:
 def apparent_design(features: Features, design: Design) -> Design:
     """The design to split the rows by: `design`, with clusters if their order shows any."""
     n_rows = features.n_rows
-    if not follows_row_order(design) or n_rows < 2 * _BLOCKS:
+    if not follows_row_order(design) or not features.schema or n_rows < 2 * _BLOCKS:
         return design
     # Runs that this stride misses are far shorter than the blocks that are dealt anyway.
     some = features.take(np.arange(0, n_rows, max(1, math.isqrt(n_rows) // 32)))
-    sample = np.array([some.column(index) for index in range(len(features.schema))], ndmin=2)
+    sample = np.array([some.column(index) for index in range(len(features.schema))])
     slow = np.flatnonzero(_changes(sample).sum(axis=1) <= some.n_rows / _SHORTEST_MEAN_RUN)
     _, strata, others = _sort_keys(features, slow.tolist())
 
