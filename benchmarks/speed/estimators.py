@@ -6,7 +6,7 @@ import numpy as np
 
 import bestwhere as bw
 from benchmarks.moma_reference import line_by_line
-from benchmarks.speed.case import Case
+from benchmarks.speed.case import Baseline, Case
 
 STRATEGIES = ("map", "pick", "blend")
 
@@ -103,7 +103,7 @@ def classifying(strategy, n, folder):
 
 PUBLISHED = {"p": 0.02, "d1": 20, "d2": 30, "stop": "paper"}
 CASES = [
-    # Picking and blending must run every member, so only a map can be faster than stacking.
+    # Every member here is of use, so picking and blending must run them all, as stacking does.
     *(
         Case(
             f"MoMRegressor.predict, {strategy}, {n:,} rows",
@@ -147,7 +147,11 @@ CASES = [
         peer_scale=10,
     ),
     *(
-        Case(f"MoMa, validated, {n:,} rows", partial(moma, n, {}), {"RegionTree": partial(tree, n)})
+        Case(
+            f"MoMa, validated, {n:,} rows",
+            partial(moma, n, {}),
+            {Baseline("RegionTree"): partial(tree, n)},
+        )
         for n in (1000, 100_000, 1_000_000)
     ),
 ]

@@ -264,6 +264,36 @@ def test_predictions_are_the_weighted_members(strategy):
     assert model.gain_.low > 0.2
 
 
+def test_a_blend_neither_refits_nor_runs_a_member_that_has_no_weight():
+    left_out = 0
+    for seed in range(8):
+        rng = np.random.default_rng(seed)
+        y, pool = 3 * rng.normal(size=300), [(f"m{j}", Column(j)) for j in range(3)]
+        X = y[:, None] + rng.normal(size=(300, 3)) * [10, 1, 1]
+        model = bw.MoMRegressor(pool, strategy="blend", features=[], cv=2).fit(X, y)
+        weights = model.weights(X)
+        assert list(model.named_estimators_) == [f"m{j}" for j in np.flatnonzero(weights.any(0))]
+        assert model.predict(X) == pytest.approx((weights * X).sum(axis=1))
+        left_out += "m0" not in model.named_estimators_
+    assert left_out
+
+
+@pytest.mark.parametrize("strategy", ["pick", "blend"])
+def test_a_strategy_that_shows_no_gain_predicts_with_the_best_member_alone(strategy):
+    kept = 0
+    for seed in range(8):
+        rng = np.random.default_rng(seed)
+        X = rng.normal(size=(150, 1)) + rng.normal(size=(150, 3)) * [0, 0.3, 0.3]
+        y, pool = X[:, 0] + rng.normal(size=150), [(f"m{j}", Column(j)) for j in range(3)]
+        model = bw.MoMRegressor(pool, strategy=strategy, features=[]).fit(X, y)
+        alone = (model.predict(X) == X[:, int(model.gain_.baseline[1])]).all()
+        assert model.gain_.estimate >= 0
+        assert alone == (model.gain_.estimate == 0) == ("set aside" in "".join(model.cautions_))
+        assert alone == (len(model.estimators_) == 1)
+        kept += not alone
+    assert kept < 4
+
+
 @pytest.mark.parametrize("strategy", ["map", "pick", "blend"])
 @pytest.mark.parametrize("cuts", [[0], [-1, 1]])
 def test_text_labels_get_valid_probabilities_that_beat_every_member(strategy, cuts):
@@ -336,6 +366,7 @@ def test_a_member_with_missing_predictions_is_named_with_the_ways_out():
         ({"loss": get_scorer("r2")}, "scorer"),
         ({"strategy": "blnd"}, "Did you mean 'blend'"),
         ({"stratgy": "map"}, "Did you mean 'strategy'"),
+        ({"random_state": "one"}, "`random_state=`"),
         ({"features": [7]}, "no column 7"),
         ({"cv": "prefit"}, "FrozenEstimator"),
         ({"cv": [(np.arange(100), np.arange(50, 150))]}, "in_sample"),

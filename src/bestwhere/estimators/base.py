@@ -18,7 +18,7 @@ from bestwhere.comparison.inputs import name_array
 from bestwhere.comparison.partitions import Partition
 from bestwhere.comparison.result import Comparison
 from bestwhere.confidence.design import Design
-from bestwhere.errors import InputError, TooFewRowsError, listing
+from bestwhere.errors import InputError, TooFewRowsError, check_seed, listing
 from bestwhere.estimators import inputs, scoring, splits
 from bestwhere.estimators.in_sample import route_in_sample
 from bestwhere.estimators.members import Labels, Training, refuses_missing, weight_keyword
@@ -133,6 +133,7 @@ class ModelOfModels(NamedMembers, ABC):
         seed = self.random_state
         if isinstance(seed, np.random.RandomState):
             seed = seed.randint(2**31)
+        check_seed(seed, "random_state")
         n_jobs = 1 if self.n_jobs is None else self.n_jobs
         settings = read_settings(self.strategy, self.alpha, seed, n_jobs)
         scoring.check_signature(loss)
@@ -180,8 +181,8 @@ class ModelOfModels(NamedMembers, ABC):
         except TooFewRowsError:
             found = build(replace(settings, strategy="map"), features=[], partition="tree")
             cautions.append(
-                "There are too few rows or groups to learn where each model is best, so the best "
-                "single model is used everywhere."
+                "There are too few rows or groups to learn where each member is best, so the best "
+                "single one is used everywhere."
             )
         holds = "labels" if outcomes.predictions is None else "numbers"
         if outcomes.predictions is not None and outcomes.predictions.ndim == 3:
@@ -269,6 +270,7 @@ class ModelOfModels(NamedMembers, ABC):
 
 
 def _as_weights(sample_weight: Any) -> Any:
+    """scikit-learn's checks pass bare array-likes, and look for the word "zero"."""
     if sample_weight is None:
         return None
     weights = np.asarray(sample_weight)

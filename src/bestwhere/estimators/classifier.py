@@ -13,56 +13,23 @@ from sklearn.utils.validation import check_is_fitted
 from bestwhere.arrays import Floats
 from bestwhere.errors import InputError, check_choice, listing, suggests_options
 from bestwhere.estimators.base import ModelOfModels
+from bestwhere.estimators.docstrings import with_shared_docs
 from bestwhere.estimators.members import Labels
 from bestwhere.losses import Loss, LossFunction, get_loss
 
 _LOSSES = ("auto", "log", "brier", "zero_one")
 
 
+@with_shared_docs
 class MoMClassifier(ClassifierMixin, ModelOfModels):
     """One classifier that uses each of several where it is best, or one of them everywhere.
 
-    Parameters
-    ----------
-    estimators : list of (name, estimator)
-        The members. Each receives `X` as it was given, so a pipeline can pick its own columns.
-        Wrap a fitted one in `FrozenEstimator`, and fit on rows that it has not seen.
-    partition : "tree", "moma", RegionTree, MoMa, list of columns, clusterer or callable
-        How regions are found. A callable takes `X` and returns a label for each row.
-    strategy : {"map", "pick", "blend"}, default "map"
-        Run only each region's member; run all and pick one for each row; or weigh all row by row.
+    $first_options
     loss : {"auto", "log", "brier", "zero_one"} or callable, default "auto"
         "auto" is "log" if every member has `predict_proba`, and otherwise "zero_one". A function
         gets each row's class, as its place in `classes_`, and the probabilities (for two classes,
         the second's), or the predicted places if a member has none. It gives a loss per row.
-    features : list of column names or positions, optional
-        The columns that may decide which member is used. By default, all.
-    cv : int, splitter or list of splits, default 5
-        The folds that give the members' losses. A number deals whole groups, or else short runs of
-        neighbouring rows, class by class.
-    in_sample : bool, default False
-        Follow the paper: choose on the rows that fitted the members. `gain_` is then None.
-    alpha : float, default 0.05
-        The chance that a set leaves out a best model, and that the gain's interval misses.
-    n_jobs : int, optional
-        Members and folds to fit at once. The answer does not depend on it.
-    random_state : int, RandomState or None, default 0
-        Seeds the folds, the partition, and each member that has no seed of its own.
-
-    Attributes
-    ----------
-    regions_ : tuple of Region
-        Each has `rule`, `n`, `model` and `confidence_set`.
-    gain_ : Gain or None
-        The share of the best single member's loss saved on unseen rows, with an interval.
-    comparison_ : Comparison or None
-        The whole result, to print, plot or write a report from.
-    training_gain_ : float or None
-        With `in_sample=True`, the share of the training loss saved.
-    cautions_ : tuple of str
-        What to know before acting on the result.
-    estimators_, named_estimators_ : list, Bunch
-        The members in use, fitted to all rows.
+    $other_options_and_attributes
     classes_ : array
         The labels, in the order of the columns of `predict_proba`.
     """
@@ -117,7 +84,7 @@ class MoMClassifier(ClassifierMixin, ModelOfModels):
             if isinstance(member, FrozenEstimator) and hasattr(member, "classes_"):
                 if set(classes.tolist()).isdisjoint(np.asarray(member.classes_).tolist()):
                     raise InputError(
-                        f"Model {name!r} was fitted on other labels than "
+                        f"Member {name!r} was fitted on other labels than "
                         f"{listing(classes.tolist(), 4)}. Give y in the labels that it knows."
                     )
                 if not np.isin(member.classes_, classes).all():

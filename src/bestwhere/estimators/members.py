@@ -33,7 +33,7 @@ class Member:
         predicted = np.asarray(self.estimator.predict(X))
         if predicted.ndim > 1 and predicted.size != len(predicted):
             raise InputError(
-                f"Model {self.name!r} predicts several values a row. Use one with a single output."
+                f"Member {self.name!r} predicts several values a row. Use one with a single output."
             )
         if self.classes is not None:
             predicted = self._places(predicted.ravel())
@@ -56,7 +56,7 @@ class Member:
         places = np.searchsorted(self.classes, labels).clip(max=len(self.classes) - 1)
         if (unknown := self.classes[places] != labels).any():
             raise InputError(
-                f"Model {self.name!r} predicts {listing(labels[unknown][:1].tolist())}, which is "
+                f"Member {self.name!r} predicts {listing(labels[unknown][:1].tolist())}, which is "
                 "not a class of y. Use classifiers as members."
             )
         return places
@@ -93,7 +93,7 @@ class Training:
             try:
                 fitted.fit(X, y, **weighted)
             except Exception as error:
-                error.add_note(f"This arose in fitting model {name!r} on {len(y):,} rows.")
+                error.add_note(f"This arose in fitting member {name!r} on {len(y):,} rows.")
                 raise
         return Member(name, fitted, self.classes, labels)
 

@@ -7,6 +7,7 @@ import numpy as np
 from sklearn.frozen import FrozenEstimator
 
 from bestwhere.arrays import Floats, Ints
+from bestwhere.checks import check_finite
 from bestwhere.confidence.design import Design
 from bestwhere.errors import InputError
 from bestwhere.estimators.members import Training
@@ -14,6 +15,7 @@ from bestwhere.losses import Loss, loss_matrix
 from bestwhere.parallel import run_each
 from bestwhere.regions.folds import Split
 from bestwhere.regions.outcomes import Outcomes
+from bestwhere.row_names import naming_rows
 
 
 def stacked(by_member: list[Floats]) -> Floats:
@@ -33,14 +35,10 @@ def score(
 ) -> Outcomes:
     """The outcomes on `rows`, given each member's predictions for them."""
     names, actual = tuple(training.estimators), actual[rows]
-    for name, predicted in zip(names, by_member, strict=True):
-        absent = ~np.isfinite(predicted).reshape(len(rows), -1).all(axis=1)
-        if absent.any():
-            raise InputError(
-                f"Model {name!r} has no finite prediction for row {rows[absent.argmax()]}. Give it "
-                "a fallback or an imputer, leave it out, or remove such rows for every model."
-            )
     predictions = stacked(by_member)
+    remedy = "Give it a fallback or an imputer, leave it out, or remove such rows for every member."
+    with naming_rows(lambda row, _: f"row {rows[row]}"):
+        check_finite(np.atleast_3d(predictions).sum(axis=2), names, remedy, "The prediction of")
     losses = loss_matrix(loss, actual, predictions, names, rows)
     outcomes = Outcomes(names, losses, design.take(rows), False, loss, actual, predictions)
     if training.classes is not None and training.method == "predict":

@@ -33,6 +33,8 @@ from bestwhere.regions.switching import Contest, choose_for_groups
 
 STRATEGIES = ("map", "pick", "blend")
 FEWEST_ROWS_TO_LEARN = 20
+# A share of the loss this small is no gain.
+ROUNDING = 1e-9
 
 
 @dataclass(frozen=True)
@@ -190,16 +192,14 @@ class Job(ABC):
         return replace(analysis, cautions=tuple(alike))
 
     def _blended(self, analysis: Analysis) -> Analysis:
-        """Measure a blend fitted without the held-out rows and, if it pays, fit it to them all."""
+        """Fit a blend to all the rows, and keep it if one fitted without the held-out rows pays."""
         learn, unseen = self._hold_out('Use `strategy="map"`.')
-        trial = self._blender(self.features.take(learn), self.outcomes.take(learn))
-        strategy = self.settings.strategy
-        if trial.leaves_best(strategy):
+        blender, strategy = self._blender(self.features, self.outcomes), self.settings.strategy
+        if blender.leaves_best(strategy):
+            trial = self._blender(self.features.take(learn), self.outcomes.take(learn))
             gain = self._gain(self.judge_blend(trial, unseen))
-            if gain.estimate > 0:
-                blender = self._blender(self.features, self.outcomes)
-                if blender.leaves_best(strategy):
-                    return replace(analysis, gain=gain, blender=blender)
+            if gain.estimate > ROUNDING:
+                return replace(analysis, gain=gain, blender=blender)
         caution = (
             f"The {strategy} strategy showed no gain over {self.overall.best!r} on held-out rows, "
             "and was set aside."

@@ -8,9 +8,9 @@ import numpy as np
 from bestwhere.arrays import Floats, Ints, rows_by_code
 from bestwhere.confidence.design import Design
 from bestwhere.confidence.sums import LossSums, sum_losses
-from bestwhere.regions.analysis import Job, RegionSums, blended_losses
+from bestwhere.regions.analysis import ROUNDING, Job, RegionSums, blended_losses
 from bestwhere.regions.blend.blender import Blender
-from bestwhere.regions.folds import Split, hold_out
+from bestwhere.regions.folds import Split, deal, hold_out
 from bestwhere.regions.groups import find_groups
 from bestwhere.regions.maps import RegionMap
 from bestwhere.regions.order import apparent_design, comes_in_runs, follows_row_order, riffle
@@ -46,9 +46,20 @@ class RowJob(Job):
         return sums, held_out.savings(held_out.losses_of(region_map.models[own]), self.best)
 
     def judge_blend(self, blender: Blender, unseen: Ints) -> Savings:
-        features, held_out = self.features.take(unseen), self.outcomes.take(unseen)
-        achieved = blended_losses(blender, self.settings.strategy, features, held_out)
-        return held_out.savings(achieved, self.best)
+        """If that shows no gain, the other rows are held out too, by halves, and all are judged."""
+        achieved = np.empty(self.features.n_rows)
+        achieved[unseen] = self._achieved(blender, unseen)
+        savings = self.outcomes.take(unseen).savings(achieved[unseen], self.best)
+        if self._gain(savings).estimate > ROUNDING or self.outcomes.design.period is not None:
+            return savings
+        every = np.arange(len(achieved))
+        rest = np.delete(every, unseen)
+        design = apparent_design(self.features, self.outcomes.design).take(rest)
+        for half in rows_by_code(deal(len(rest), design, 2, self.rng), 2):
+            learn = np.delete(every, rest[half])
+            other = self._blender(self.features.take(learn), self.outcomes.take(learn))
+            achieved[rest[half]] = self._achieved(other, rest[half])
+        return self.outcomes.savings(achieved, self.best)
 
     def judge_groups(self, used: list[int]) -> tuple[Floats, RegionSums, Contest]:
         keys, group = find_groups(self.features, used)
@@ -60,6 +71,10 @@ class RowJob(Job):
         contest = RowContest(group, count, outcomes, self.best, splits)
         sums = RegionSums(contest.whole.counts, _sum(self.outcomes, group, count), whole)
         return keys, sums, contest
+
+    def _achieved(self, blender: Blender, rows: Ints) -> Floats:
+        features, outcomes = self.features.take(rows), self.outcomes.take(rows)
+        return blended_losses(blender, self.settings.strategy, features, outcomes)
 
     def _sum_if_sorted(self, used: list[int], region: Ints) -> LossSums | None:
         if not self.is_sorted_by(used):

@@ -117,15 +117,17 @@ class _Booster:
         return Forest(questions, np.array([steps for *_, steps in self.trees]))
 
     def _add_tree(self, columns: Ints, directions: Singles, rate: float) -> None:
-        problem, whole = self.problem, (self.learn, *self._derivatives())
+        problem, (slope, curvature) = self.problem, self._derivatives()
         stride = math.ceil(len(self.learn) / _ROWS_FOR_SPLITS)
-        rows, *part = (np.ascontiguousarray(x[len(self.trees) % stride :: stride]) for x in whole)
-        sketch = sketch_rows(rows, *part, problem.offsets, directions)
+        part = slice(len(self.trees) % stride, None, stride)
+        rows = np.ascontiguousarray(self.learn[part])
+        some = np.ascontiguousarray(slope[part]), np.ascontiguousarray(curvature[part])
+        sketch = sketch_rows(rows, *some, problem.offsets, directions)
         penalty = _PRIOR_ROWS * float(sketch[:, SKETCH].sum()) / len(rows) + 1e-12
         ranks = self._order_bins(columns, rows, sketch, penalty)
         chosen, leaves = grow(problem.codes, rows, sketch, columns, ranks, problem.starts, penalty)
 
-        gradient, hessian = leaf_sums(*whole, problem.offsets, leaves)
+        gradient, hessian = leaf_sums(self.learn, slope, curvature, problem.offsets, leaves)
         newton = np.linalg.solve(hessian + self.ridge, gradient[:, :, None])[:, :, 0]
         steps = np.rint((-rate * newton).clip(-1, 1) / STEP).astype(np.int16)
         advance(self.blend, leaves, problem.offsets, steps * np.float32(STEP))

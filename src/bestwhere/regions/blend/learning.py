@@ -22,18 +22,19 @@ from bestwhere.regions.blend.stacking import combine, convex_weights, model_loss
 from bestwhere.regions.blend.trees import Codes, Forest
 from bestwhere.regions.features import Feature, Features
 from bestwhere.regions.folds import Split, validation_splits
+from bestwhere.regions.order import apparent_design
 
 _FEWEST_ROWS = 20
 _N_BINS = 32
 _ENOUGH_JUDGED = 10_000
 _ROWS_FOR_STACKING = 30_000
 _USUAL_SPREAD_QUANTILE = 0.7
-# The held-out z at which each step starts to be taken. Half a step of averaging keeps about three
-# quarters of its gain at a quarter of its cost, so it starts early.
-_Z_FOR_AVERAGING = -1.5
-_Z_FOR_TREES = -0.5
-_Z_FOR_PICKING = 0.0
-_RAMP = 2.0
+# The held-out z at which each step starts to be taken, and from which it is taken in full. Half a
+# step of averaging keeps about three quarters of its gain at a quarter of its cost, so it starts
+# early and ends late.
+_Z_FOR_AVERAGING = (-1.0, 2.5)
+_Z_FOR_TREES = (-0.5, 2.5)
+_Z_FOR_PICKING = (0.0, 2.0)
 # On few rows, z cannot show the mistakes that happened not to occur. So each step starts later,
 # by this over the effective number of rows.
 _ROWS_OF_DOUBT = 25
@@ -76,7 +77,7 @@ class _Judge:
         weights = self.design.take(self.rows).weights
         return float(np.average(self.losses(predicted), weights=weights))
 
-    def support(self, plain: Floats, bold: Floats, least_z: float) -> float:
+    def support(self, plain: Floats, bold: Floats, ramp: tuple[float, float]) -> float:
         """The share of the step from `plain` to `bold` to take."""
         order = np.argsort(self.rows)
         design, losses = self.design.take(self.rows[order]), self.losses(bold)[order]
@@ -84,7 +85,7 @@ class _Judge:
         # With probabilities, a few surprising rows may carry nearly all of the loss.
         carried = losses + 1e-12 if self.loss.name in PROBABILITY_LOSSES else 1.0
         z -= _ROWS_OF_DOUBT / effective_size(carried * np.asarray(design.weights))
-        return float(np.clip((z - least_z) / _RAMP, 0, 1))
+        return float(np.interp(z, ramp, (0, 1)))
 
 
 def learn(
@@ -102,7 +103,7 @@ def learn(
     row_weights, n_rows, tamed = design.weights, len(actual), pool.tame(predictions)
     own, target = pool.standardise(tamed.predictions), pool.standardise(actual)
     alone = np.eye(len(pool.members))
-    splits = validation_splits(n_rows, design, rng)
+    splits = validation_splits(n_rows, apparent_design(features, design), rng)
     if not splits:
         # One period or one cluster: only blocks of rows can be held out.
         design = Design(row_weights)
