@@ -7,7 +7,7 @@ from scipy import stats
 
 import bestwhere as bw
 
-PROBABILITIES = np.array([0.5, 0.99])
+PROBABILITIES = np.array([0.01, 0.5, 0.99, 0.999])
 
 
 def plain(law, n):
@@ -40,7 +40,12 @@ def weighted(rng):
 DESIGNS = {
     "Lognormal, 15 rows": ("lognorm", plain(stats.lognorm(1), 15)),
     "Gamma, 50 rows": ("gamma", plain(stats.gamma(2), 50)),
+    "Weibull, 10 rows": ("weibull_min", plain(stats.weibull_min(3), 10)),
+    "Pareto, 20 rows": ("pareto", plain(stats.pareto(1.2), 20)),
+    "Bounded GEV, 20 rows": ("genextreme", plain(stats.genextreme(0.15), 20)),
     "GEV, 60 rows": ("genextreme", plain(stats.genextreme(-0.1), 60)),
+    "Bounded generalised Pareto, 25 rows": ("genpareto", plain(stats.genpareto(-0.3), 25)),
+    "Generalised Pareto, 15 rows": ("genpareto", plain(stats.genpareto(0.15), 15)),
     "Generalised Pareto, 100 rows": ("genpareto", plain(stats.genpareto(0.5), 100)),
     "t on normal data, 200 rows": ("t", plain(stats.norm(), 200)),
     "Burr XII, 200 rows": ("burr12", plain(stats.burr12(2, 3), 200)),
@@ -53,14 +58,16 @@ DESIGNS = {
 
 
 def main(runs=1000):
-    print("| Design | Median | 99% quantile |\n|---|---|---|")
+    print("| Design | 1% | 50% | 99% | 99.9% |\n|---|--:|--:|--:|--:|")
     for name, (family, draw) in DESIGNS.items():
-        rng, held = np.random.default_rng(0), np.zeros(2)
+        rng, held = np.random.default_rng(0), np.zeros(PROBABILITIES.size)
         for _ in range(runs):
             x, options, truth = draw(rng)
             found = bw.fit(x, family, **options).quantile(PROBABILITIES)
             held += (found.low <= truth) & (truth <= found.high)
-        print(f"| {name} | {held[0] / runs:.1%} | {held[1] / runs:.1%} |", flush=True)
+        print(
+            f"| {name} | {' | '.join(f'{100 * share:.1f}' for share in held / runs)} |", flush=True
+        )
 
 
 if __name__ == "__main__":

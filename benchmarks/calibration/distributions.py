@@ -101,6 +101,37 @@ def simulate(design, n, runs, seed=0):
     return {rule: np.mean(tally, axis=0) for rule, tally in tallies.items()}
 
 
+def undersampled(rng, n):
+    """Lognormal values, of which those above 2 are seen a sixth as often."""
+    x = rng.lognormal(0, 0.8, 4 * n)
+    x = x[(x < 2) | (rng.random(x.size) < 1 / 6)][:n]
+    return {"x": x, "weights": np.where(x < 2, 1, 6), "families": THREE}
+
+
+def focused(rng, n):
+    return {"x": rng.lognormal(0, 0.5, n), "focus": lambda x: x**3, "families": THREE}
+
+
+FEW_ROWS_TELL = (
+    ("t 2.5, default list", "t", lambda rng, n: {"x": rng.standard_t(2.5, n)}),
+    ("Fréchet 1.5, default list", "invweibull", lambda rng, n: {"x": 1 / rng.weibull(1.5, n)}),
+    ("Power law 2.2, default list", "zipf", lambda rng, n: {"x": rng.zipf(2.2, n)}),
+    ("Lognormal, large values undersampled and weighted", "lognorm", undersampled),
+    ("Lognormal, focus x³", "lognorm", focused),
+)
+
+
+def survivors(best, draw, n, runs, seed=0):
+    """The share of default sets that keep the true family, and the largest AIC gap kept by any."""
+    rng = np.random.default_rng([seed, n])
+    kept, gap = 0, 0.0
+    for _ in range(runs):
+        found = bw.compare_distributions(**draw(rng, n))
+        kept += best in found.included
+        gap = max(gap, found.confidence_set.aic_gaps[found.included[-1]])
+    return f"{100 * kept / runs:.1f} ({gap:.0f})"
+
+
 def spliced(n, runs, cuts, seed=0):
     """The share of splices that keep the true family on both pieces, and their mean size."""
     rng = np.random.default_rng([seed, n])
@@ -165,6 +196,14 @@ def main():
     header = ["Design", *(f"{rule}, {n:,}" for rule in RULES for n in SIZES)]
     table("Percent keeping the true family (mean size)", header, by_rule(TRUE_FAMILY, runs))
     table("Percent keeping one of two tied wrong families", header, by_rule(TIED, runs))
+    table(
+        "Percent keeping the true family when a few rows tell (largest AIC gap kept)",
+        ["Design", "30", "200", "1,000"],
+        (
+            [label, *(survivors(best, draw, n, max(runs // 2, 1)) for n in (30, 200, 1000))]
+            for label, best, draw in FEW_ROWS_TELL
+        ),
+    )
     table(
         "Percent of splices keeping the true family on both pieces (mean members)",
         ["Cut", "200", "2,000"],

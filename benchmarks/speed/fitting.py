@@ -13,7 +13,12 @@ THIRTEEN = [
     "genpareto", "genextreme", "fisk", "burr12",
 ]  # fmt: skip
 # SciPy is told that these start at 0, as ours do. That leaves it less to search.
-FROM_ZERO = {"lognorm", "gamma", "weibull_min", "expon", "genpareto", "fisk", "burr12"}
+FROM_ZERO = {"lognorm", "gamma", "weibull_min", "expon", "genpareto", "fisk", "burr12", "nakagami"}
+SIZES = (200, 10_000, 100_000)
+OPTIONS = (
+    "length bias", "focus", "weights", "counts", "censored score", "negative binomial",
+    "own family",
+)  # fmt: skip
 SURPYVAL = {
     "weibull_min": "Weibull", "lognorm": "LogNormal", "gamma": "Gamma", "fisk": "LogLogistic",
 }  # fmt: skip
@@ -71,23 +76,78 @@ def surpyval_incomplete(kind, n, _folder):
 
 
 def our_one(family, n, _folder):
+    bw.fit(losses(20), family)  # SciPy's import is not timed on either side.
     return partial(bw.fit, losses(n), family)
 
 
-def our_biased(n, _folder):
-    return partial(bw.fit, losses(n), "weibull_min", bias="length")
+def rising(x):
+    return x / (x + 5)
 
 
-def scipy_biased(n, _folder):
-    from scipy import optimize, stats
+def weights(n):
+    return np.random.default_rng(1).integers(1, 9, n)
 
-    x = losses(n)
 
-    def cost(logs):
-        law = stats.weibull_min(np.exp(logs[0]), scale=np.exp(logs[1]))
-        return np.log(law.mean()) - law.logpdf(x).mean()
+def accidents(n):
+    return np.random.default_rng(n).negative_binomial(2.5, 0.1, n)
 
-    return partial(optimize.minimize, cost, [0.0, np.log(x.mean())], method="Nelder-Mead")
+
+def gompertz(x, a, b):
+    return np.log(a) + b * x - a / b * np.expm1(b * x)
+
+
+def our_option(option, n, _folder):
+    x, fit, family, options = losses(n), bw.fit, "weibull_min", {}
+    if option == "negative binomial":
+        x, family = accidents(n), "nbinom"
+    elif option == "own family":
+        bounds = dict.fromkeys("ab", (0, None))
+        family = bw.OwnFamily("gompertz", gompertz, {"a": 0.1, "b": 0.1}, bounds=bounds)
+    else:
+        options = {
+            "length bias": {"bias": "length"},
+            "focus": {"focus": rising},
+            "weights": {"weights": weights(n)},
+            "counts": {"counts": weights(n)},
+            "censored score": {"region": (3, None), "score": "censored"},
+        }[option]
+    return partial(fit, x, family, **options)
+
+
+def scipy_option(option, n, _folder):
+    """The same likelihood, written out for a general optimiser."""
+    from scipy import integrate, optimize, stats
+
+    x, w, counts, law = losses(n), weights(n), accidents(n), stats.weibull_min
+    emphasis, tail = rising(x), x[x >= 3]
+
+    def focused(c, s):
+        mass = integrate.quad(
+            lambda v: rising(v) * c / s * (v / s) ** (c - 1) * np.exp(-((v / s) ** c)), 0, np.inf
+        )[0]
+        return emphasis @ (law.logpdf(x, c, 0, s) - np.log(mass))
+
+    def weighted(c, s):
+        return w @ law.logpdf(x, c, 0, s)
+
+    def censored(c, s):
+        return law.logpdf(tail, c, 0, s).sum() + (n - tail.size) * np.log(law.cdf(3, c, 0, s))
+
+    loglik = {
+        "length bias": lambda c, s: law.logpdf(x, c, 0, s).sum() - n * np.log(law.mean(c, 0, s)),
+        "focus": focused,
+        "weights": weighted,
+        "counts": weighted,
+        "censored score": censored,
+        "negative binomial": lambda size, odds: stats.nbinom.logpmf(
+            counts, size, 1 / (1 + odds)
+        ).sum(),
+        "own family": lambda a, b: gompertz(x, a, b).sum(),
+    }[option]
+    start = np.log([0.1, 0.1] if option == "own family" else [1.5, 3.0])
+    return partial(
+        optimize.minimize, lambda logs: -loglik(*np.exp(logs)), start, method="Nelder-Mead"
+    )
 
 
 def our_interval(n, _folder):
@@ -130,7 +190,7 @@ CASES = [
             target=5,
         )
         for kind in ("truncated", "right-censored", "interval-censored")
-        for n in (200, 10_000)
+        for n in SIZES
     ),
     *(
         Case(
@@ -138,15 +198,17 @@ CASES = [
             partial(our_one, family, n),
             {"SciPy": partial(scipy_set, n, [family])},
         )
-        for family, n in (("burr12", 200), ("burr12", 10_000), ("burr12", 100_000))
+        for family in ("burr12", "nakagami", "skewnorm")
+        for n in SIZES
     ),
     *(
         Case(
-            f"length-biased fit, {n:,} rows",
-            partial(our_biased, n),
-            {"SciPy's minimize": partial(scipy_biased, n)},
+            f"fit with {option}, {n:,} rows",
+            partial(our_option, option, n),
+            {"SciPy's minimize": partial(scipy_option, option, n)},
         )
-        for n in (200, 100_000)
+        for option in OPTIONS
+        for n in SIZES
     ),
     *(
         Case(
@@ -155,7 +217,7 @@ CASES = [
             {"199 SciPy refits": partial(scipy_interval, n)},
             peer_scale=199,
         )
-        for n in (200, 10_000)
+        for n in SIZES
     ),
     Case(
         "a million truncated draws",

@@ -7,7 +7,7 @@ from itertools import combinations
 import numpy as np
 
 import bestwhere as bw
-from benchmarks.speed.case import Case
+from benchmarks.speed.case import Baseline, Case
 
 POSITIVE = ("lognorm", "gamma", "weibull_min", "expon", "genpareto", "fisk", "burr12")
 FAMILIES = (*POSITIVE, "norm", "logistic", "laplace", "cauchy", "t", "genextreme")
@@ -42,6 +42,32 @@ def scipy_goodness(folder, n):
 
     options = {"known_params": {"loc": 0}, "statistic": "ks", "n_mc_samples": 19, "rng": 0}
     return partial(stats.goodness_of_fit, stats.weibull_min, values(n), **options)
+
+
+def words(n):
+    return np.random.default_rng(0).zipf(2.2, n)
+
+
+def count_set(folder, n):
+    return partial(bw.compare_distributions, words(n), ["poisson", "nbinom", "geom", "zipf"])
+
+
+def scipy_counts(folder, n):
+    """The two fits that have no formula, on the distinct values."""
+    from scipy import optimize, stats
+
+    x = words(n)
+
+    def job():
+        k, often = np.unique(x, return_counts=True)
+        optimize.minimize_scalar(lambda a: -often @ stats.zipf.logpmf(k, a), bounds=(1.01, 9))
+        optimize.minimize(
+            lambda u: -often @ stats.nbinom.logpmf(k, np.exp(u[0]), 1 / (1 + np.exp(u[1]))),
+            [0, 0],
+            method="Nelder-Mead",
+        )
+
+    return job
 
 
 def splice(folder, n, cuts=CUT):
@@ -97,14 +123,14 @@ def fleet():
     return rng.gamma(shapes, 100, (GROUPS, GROUP_ROWS))
 
 
-def groups(folder, n_jobs):
+def groups(folder, n_jobs, n_groups=GROUPS):
     import polars as pl
 
     from bestwhere.cli import main
 
     path = folder / "fleet.parquet"
-    units = np.arange(GROUPS).repeat(GROUP_ROWS)
-    pl.DataFrame({"unit": units, "life": fleet().ravel()}).write_parquet(path)
+    units = np.arange(n_groups).repeat(GROUP_ROWS)
+    pl.DataFrame({"unit": units, "life": fleet()[:n_groups].ravel()}).write_parquet(path)
     options = f"--column life --by unit --families {','.join(FAMILIES)} --n-jobs {n_jobs}"
 
     def job():
@@ -134,8 +160,15 @@ def sized(name, ours, peer, theirs, peer_rows=None, scale=1.0, **size):
 
 CASES = [
     *(
-        sized(f"vuong_set, {n:,} × {k}", vuong, "NumPy, statistics only", vuong_by_pairs, n=n, k=k)
-        for n, k in [(200, 4), (10_000, 20), (100_000, 100)]
+        sized(
+            f"vuong_set, {n:,} rows × {k} models",
+            vuong,
+            Baseline("NumPy, statistics only"),
+            vuong_by_pairs,
+            n=n,
+            k=k,
+        )
+        for n, k in [(200, 4), (10_000, 20), (100_000, 20), (100_000, 100)]
     ),
     *(
         sized(
@@ -154,10 +187,30 @@ CASES = [
         )
         for n in (500, 10_000, 100_000)
     ),
-    Case("splice with the cut chosen, 10,000 rows", partial(splice, n=10_000, cuts="auto"), {}),
     *(
         sized(
-            f"Spliced quantiles, {n:,}",
+            f"splice with the cut chosen, {n:,} rows",
+            partial(splice, cuts="auto"),
+            "SciPy's fits at 10 cuts",
+            scipy_splice,
+            scale=10,
+            n=n,
+        )
+        for n in (500, 10_000, 100_000)
+    ),
+    *(
+        sized(
+            f"4 families of counts, {n:,} rows",
+            count_set,
+            Baseline("two SciPy fits, with no set"),
+            scipy_counts,
+            n=n,
+        )
+        for n in (200, 10_000, 100_000)
+    ),
+    *(
+        sized(
+            f"Spliced quantiles, {n:,} items",
             quantiles,
             "scipy.stats.Mixture",
             scipy_quantiles,
@@ -166,17 +219,20 @@ CASES = [
         )
         for n in (10, 100_000, 1_000_000)
     ),
-    Case(
-        "fit --by, 10,000 groups of 200 rows, 13 families",
-        partial(groups, n_jobs=1),
-        {"a SciPy loop": scipy_groups},
-        target=10,
-        peer_scale=GROUPS / GROUPS_FOR_SCIPY,
+    *(
+        Case(
+            f"fit --by, {n_groups:,} groups of 200 values, 13 families",
+            partial(groups, n_jobs=1, n_groups=n_groups),
+            {"a SciPy loop": scipy_groups},
+            target=10,
+            peer_scale=n_groups / GROUPS_FOR_SCIPY,
+        )
+        for n_groups in (GROUPS // 10, GROUPS)
     ),
     Case(
         "fit --by, the same on two workers",
         partial(groups, n_jobs=2),
-        {"one worker": partial(groups, n_jobs=1)},
+        {Baseline("one worker"): partial(groups, n_jobs=1)},
         target=1.6,
         threads=2,
     ),

@@ -14,7 +14,6 @@ from hypothesis import strategies as st
 from scipy import integrate, optimize, stats
 
 import bestwhere as bw
-from bestwhere.distributions.fitting import row_loglik
 
 X = np.random.default_rng(0).gamma(3, 2, 80)
 
@@ -233,7 +232,7 @@ def test_a_high_quantiles_interval_is_the_profile_likelihoods():
         scale = (level - 5) / stats.genpareto.ppf(0.99, c)
         return stats.genpareto.logpdf(excess, c, scale=scale).sum(axis=1).max()
 
-    cutoff = fit.n * np.log1p(stats.t.ppf(0.975, fit.n - 2) ** 2 / (fit.n - 2))
+    cutoff = fit.n * np.log1p(stats.t.ppf(0.975, fit.n - 2) ** 2 / (fit.n - 2)) * (1 + 8 / fit.n)
     for end in (found.low, found.high):
         assert 2 * (fit.loglik - profile(end)) == pytest.approx(cutoff, rel=0.05)
 
@@ -254,7 +253,7 @@ def test_saving_and_pickling_keep_the_answers_and_saving_drops_the_rows(family, 
     for copy in (bw.load(tmp_path / "fit.json"), pickle.loads(pickle.dumps(fit))):
         assert copy.to_dict() == fit.to_dict()
         assert repr(copy) == repr(fit)
-        assert row_loglik(copy, fit.sample).sum() == pytest.approx(fit.loglik)
+        assert copy.sample_distribution.logpdf(fit.sample.x).sum() == pytest.approx(fit.loglik)
 
 
 def test_code_is_neither_saved_nor_loaded(tmp_path):
@@ -294,9 +293,9 @@ def test_columns_from_any_library_give_the_same_fit():
         (X, "lognromal", {}, "Did you mean 'lognormal'"),
         (X, "gamma", {"region": (5, 1)}, "low below high"),
         (X, "gamma", {"region": (500, None)}, "No value lies"),
-        (X, "gamma", {"counts": X}, "whole numbers"),
-        (X, "gamma", {"weights": -X}, "negative"),
-        (X, "gamma", {"censored": [True]}, "one entry per row"),
+        (X, "gamma", {"counts": X}, "not a whole number"),
+        (X, "gamma", {"weights": -X}, "weight in row 0"),
+        (X, "gamma", {"censored": [True]}, "one for each row"),
         (X, "gamma", {"censored": X > 0}, "every value is censored"),
         (X, "gamma", {"fixed": {"scael": 1}}, "Did you mean 'scale'"),
         (X, "gamma", {"fixed": {"a": -1}}, "between 0 and inf"),
@@ -306,3 +305,27 @@ def test_columns_from_any_library_give_the_same_fit():
 def test_bad_input_names_its_cause(x, family, options, message):
     with pytest.raises(bw.InputError, match=message):
         bw.fit(x, family, **options)
+
+
+@pytest.mark.parametrize(
+    ("law", "n", "q"), [(stats.genpareto(-0.2), 20, 0.99), (stats.pareto(2), 30, 0.005)]
+)
+def test_intervals_hold_their_level_where_the_support_ends_near_the_data(law, n, q):
+    rng = np.random.default_rng(2)
+    found = [bw.fit(law.rvs(n, random_state=rng), law.dist.name).quantile(q) for _ in range(300)]
+    assert np.mean([each.low <= law.ppf(q) <= each.high for each in found]) >= 0.91
+
+
+@pytest.mark.parametrize("options", [{}, {"region": (3, None)}, {"bias": "length"}])
+@pytest.mark.parametrize("form", ["exact", "binned", "censored"])
+def test_many_tied_rows_fit_as_their_counts_do(form, options):
+    x = np.ceil(np.random.default_rng(0).gamma(3, 2, 4000))
+    upper = {"exact": x, "binned": x + 1, "censored": np.where(np.arange(4000) % 3, x, np.inf)}
+    rows = np.column_stack([x, upper[form]])
+    distinct, counts = np.unique(rows, axis=0, return_counts=True)
+    families = ["gamma", "weibull_min"]
+    tied = bw.compare_distributions(rows, families, **options)
+    counted = bw.compare_distributions(distinct, families, counts=counts, **options)
+    assert tied.statistics == pytest.approx(counted.statistics, rel=1e-4)
+    assert tied.fits["gamma"].loglik == pytest.approx(counted.fits["gamma"].loglik, abs=1e-5)
+    assert tied.fits["gamma"].stderr == pytest.approx(counted.fits["gamma"].stderr, rel=1e-3)

@@ -115,11 +115,14 @@ def test_port_pirie_in_millimetres_has_a_100_year_level_of_4688(reference, refer
 
 
 def test_moby_dick_favours_the_power_law_without_underflow(reference, reference_data):
+    from bestwhere.distributions.catalogue import find_family
     from bestwhere.distributions.fitting import fit_rows
     from bestwhere.distributions.sample import read_sample
 
     sample = read_sample(column(reference_data, "moby.csv:count"), region=(7, None))
-    (power, first), (_, second) = fit_rows(sample, "power law"), fit_rows(sample, "geometric")
+    (power, first), (_, second) = (
+        fit_rows(sample, find_family(name)) for name in ("power law", "geometric")
+    )
     assert power.n == reference["moby"]["ntail"]
     assert power.params["a"] == pytest.approx(reference["moby"]["alpha"], abs=1e-4)
     assert power.loglik == pytest.approx(reference["moby"]["loglik"], abs=1e-4)

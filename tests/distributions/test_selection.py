@@ -222,7 +222,9 @@ def test_a_family_with_no_interior_maximum_competes_with_its_supremum(column):
     assert found.n == 2167
     assert found.fits["gamma"].loglik == pytest.approx(-3607.86652, abs=1e-4)
     assert "gamma" in found.excluded
-    assert any("No interior maximum for gamma" in caution for caution in found.cautions)
+    assert "no interior maximum" in repr(found) and not any("gamma" in c for c in found.cautions)
+    alone = bw.compare_distributions(column("danish", "loss"), "gamma", region=(1, None))
+    assert any("gamma has no interior maximum" in caution for caution in alone.cautions)
 
 
 def test_heavy_ties_give_no_degenerate_winner_and_intervals_are_accepted():
@@ -263,9 +265,10 @@ def test_the_summary_opens_with_the_answer_and_its_call_repeats_the_result(x):
         ([-1.5, 2.5], {"families": THREE}, "No family can be fitted.*above 0"),
         ([1.5], {}, "single value"),
         ([1.5] * 9, {}, "Every value is 1.5"),
+        ([1.5, 2.5], {"rng": "seed"}, "Give a seed"),
         ([1.5, np.nan, 2], {}, "Row 1"),
         ([1.5, 2.5], {"fixed": {"scal": 1}}, "Did you mean 'scale'"),
-        ([1.5, 2.5], {"goodness_of_fit": True, "n_resamples": 5}, "19 or more"),
+        ([1.5, 2.5], {"goodness_of_fit": True, "n_resamples": 5}, "cannot give a p-value"),
         ([1.5, 2.5], {"goodness_of_fit": True, "n_resamples": 10**9}, "past the limit"),
     ],
 )
@@ -293,3 +296,18 @@ def test_the_stable_rule_gives_small_sets_among_separate_families():
 def test_a_large_gap_between_two_equally_wrong_families_rules_out_neither():
     kept, _ = calibration.simulate(calibration.TIED[1], 1000, runs=300)["stable"]
     assert kept >= 0.92
+
+
+def test_a_steep_focus_keeps_the_true_family():
+    rng = np.random.default_rng(0)
+    sets = (
+        bw.compare_distributions(rng.lognormal(0, 0.7, 100), THREE, focus=np.square)
+        for _ in range(60)
+    )
+    assert np.mean(["lognorm" in found.included for found in sets]) >= 0.94
+
+
+def test_ordinary_data_draw_no_caution():
+    rng = np.random.default_rng(0)
+    for x in (rng.normal(size=500), rng.gamma(3, size=500), rng.lognormal(9, 1, 500).round()):
+        assert bw.compare_distributions(x).cautions == ()

@@ -63,7 +63,7 @@ def vuong_test(
     noise = _ROUNDING * np.abs(totals).min()
     correlated = rule == "stable" and k <= _MOST_CORRELATED
     # Fitting bends to heavily weighted rows, so chance gains come in units of Σw³/Σw².
-    unit = 1.0 if share is None or spread is None else spread @ (spread / share) / n
+    unit = 1.0 if share is None or spread is None else float(spread @ (spread / share)) / n
     pairwise = np.empty_like(variance) if correlated else variance
     step = max(1, _CELLS_AT_ONCE // k)
     for start in range(0, k, step):

@@ -30,8 +30,8 @@ def with_expected_focus(sample: Sample, discrete: bool) -> Sample:
         return sample
     key = ("expected focus", discrete)
     if key not in sample.shared:
-        emphasis = _expected(sample, sample.focus, sample.lower, sample.upper, discrete)
-        sample.shared[key] = replace(sample, emphasis=emphasis)
+        row_focus = _expected(sample, sample.focus, sample.lower, sample.upper, discrete)
+        sample.shared[key] = replace(sample, row_focus=row_focus)
     return sample.shared[key]
 
 
@@ -46,7 +46,7 @@ def _expected(
             pilots.append(search.maximise(family, plain, search.read_fixed(family, plain, None)))
     pilots = [pilot for pilot in pilots if pilot.spike is None]
     if not pilots:
-        return sample.emphasis
+        return sample.row_focus
     pilot = max(pilots, key=lambda each: each.value * sample.n - each.chart.size).attained
     family = pilot.chart.family
     likelihood = Likelihood.of(plain, family, pilot.chart.floor, compress=True)
@@ -60,6 +60,6 @@ def _expected(
         return cells.log_between(low, high, cells.log_masses(family, pilot.theta))
 
     expected = np.exp(log_mass(lambda x: usable(bias, x) * usable(focus, x)) - log_mass(bias))
-    emphasis = np.array(sample.emphasis)
-    emphasis[rows] = np.where(np.isfinite(expected), expected, emphasis[rows])
-    return np.minimum(emphasis, 1) if sample.score == "censored" else emphasis
+    row_focus = np.array(sample.row_focus)
+    row_focus[rows] = np.where(np.isfinite(expected), expected, row_focus[rows])
+    return np.minimum(row_focus, 1) if sample.score == "censored" else row_focus

@@ -11,9 +11,9 @@ from bestwhere.distributions import quadrature
 from bestwhere.distributions.catalogue import saved_family
 from bestwhere.distributions.families.biased import Biased
 from bestwhere.distributions.family import Family, Params, Theta, excluded_end, log_difference
-from bestwhere.distributions.sample import Power, Weighting
+from bestwhere.distributions.sample import Power, Weighting, read_region
 from bestwhere.errors import InputError
-from bestwhere.storage import State
+from bestwhere.storage import State, json_ready
 
 # Draws made at once: few enough to stay in the processor's cache.
 _BLOCK = 30_000
@@ -129,9 +129,8 @@ class Distribution:
             total = np.where(from_right, beyond[i] - beyond[j], up_to[j] - up_to[i])
             total += np.where(low == -np.inf, _remainder(edges[0], below[0], left_index), 0)
             total += np.where(high == np.inf, _remainder(edges[-1], above[-1], right_index), 0)
-        return np.where(low < high, total, np.where(np.isnan(low) | np.isnan(high), np.nan, 0.0))[
-            ()
-        ]
+        empty = np.where(np.isnan(low) | np.isnan(high), np.nan, 0.0)
+        return np.where(low < high, total, empty)[()]
 
     @cached_property
     def _grid(self) -> tuple[Floats, list[float]]:
@@ -270,7 +269,7 @@ class Parametric(Distribution):
 
     def to_state(self) -> State:
         """Plain JSON data from which `from_state` rebuilds this distribution."""
-        region = [end if np.isfinite(end) else None for end in (self.low, self.high)]
+        region = json_ready((self.low, self.high))
         family = self.family
         if isinstance(family, Biased):
             population = Parametric(family.population, family.theta, *family.span).to_state()
@@ -285,8 +284,7 @@ class Parametric(Distribution):
 
     @classmethod
     def from_state(cls, state: State) -> "Parametric":
-        low, high = state["region"]
-        low, high = -np.inf if low is None else float(low), np.inf if high is None else float(high)
+        low, high = read_region(state["region"])
         if "population" in state:
             seen = cls.from_state(state["population"]).biased(Power(float(state["bias"])))
             return replace(seen, low=low, high=high)

@@ -66,6 +66,8 @@ class Family:
     leaves_for_good = False
     # Whether the first of `starts` maximises a plain likelihood.
     closed_form = False
+    # By simulation, its deviance on n rows is about 1 + bartlett/n times the normal family's.
+    bartlett = 0.0
     # Whether its name alone identifies it, so that a fit can be saved.
     known = True
 
@@ -93,7 +95,7 @@ class Family:
     def to_params(self, theta: Theta) -> Params:
         return dict(zip(self.parameters, theta, strict=True))
 
-    def held(self, sample: Sample) -> Params:
+    def usually_fixed(self, sample: Sample) -> Params:
         """Parameters that are not estimated unless the user asks."""
         return {}
 
@@ -112,7 +114,7 @@ class Family:
     def move(self, theta: Theta, u: Any) -> Theta | None:
         """`theta` after a step `u` in coordinates that straighten this family's ridges.
 
-        Used when only the `held` parameters are fixed. None moves each parameter on its own.
+        Used when only the `usually_fixed` parameters are. None moves each parameter on its own.
         """
         return None
 

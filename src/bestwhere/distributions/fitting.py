@@ -7,7 +7,7 @@ import numpy as np
 
 from bestwhere.arrays import Floats
 from bestwhere.distributions import search
-from bestwhere.distributions.catalogue import find_family
+from bestwhere.distributions.catalogue import BUILT_IN, find_family
 from bestwhere.distributions.censored_focus import with_expected_focus
 from bestwhere.distributions.distribution import Parametric
 from bestwhere.distributions.family import Family, Params, SetAside
@@ -15,6 +15,7 @@ from bestwhere.distributions.likelihood import Likelihood
 from bestwhere.distributions.result import Fit
 from bestwhere.distributions.sample import Sample, read_sample
 from bestwhere.distributions.search import Fixed, Optimum
+from bestwhere.distributions.values import Values
 from bestwhere.errors import InputError, check_alpha, suggests_options
 
 
@@ -93,42 +94,35 @@ def fit(
         weights=weights,
         score=score,
     )
-    return fit_sample(sample, family, fixed, alpha)
-
-
-def fit_sample(sample: Sample, family: Any, fixed: Fixed | None = None, alpha: float = 0.05) -> Fit:
-    """`fit`, for a sample that is already checked. Raises `SetAside` if the family is unusable."""
     return fit_rows(sample, family, fixed, alpha)[0]
 
 
 def fit_rows(
-    sample: Sample, family: Any, fixed: Fixed | None = None, alpha: float = 0.05
+    sample: Sample, family: Family, fixed: Fixed | None = None, alpha: float = 0.05
 ) -> tuple[Fit, Floats]:
-    """The fit, and each row's log-likelihood before its count and sampling weight."""
-    family = find_family(family)
+    """The fit, and each row's log-likelihood before its count and sampling weight.
+
+    Raises `SetAside` if the family is unusable.
+    """
+    # SciPy's and users' formulas may raise anything, and one family must not stop the others.
+    failures = (
+        (ArithmeticError, np.linalg.LinAlgError) if family in BUILT_IN.values() else Exception
+    )
     with np.errstate(all="ignore"):
         sample = with_expected_focus(sample, family.discrete)
-        held = search.read_fixed(family, sample, fixed)
+        fixed = search.read_fixed(family, sample, fixed)
+        short, place = sample.merged or (sample, slice(None))
         try:
-            optimum, cautions = _without_collapse(family, sample, held)
-            optimum, rows, loglik = _on_every_row(optimum, sample)
+            optimum, cautions = _without_collapse(family, short, fixed)
+            optimum, rows, loglik = _on_every_row(optimum, short)
         except InputError:
             raise
-        except (ArithmeticError, ValueError, RuntimeError) as error:
-            # From SciPy's or a user's formulas. One family's failure must not stop the others.
-            raise SetAside(family.name, f"its formulas failed ({error})") from error
+        except failures as error:
+            reason = f"its formulas failed with {type(error).__name__}: {error}"
+            raise SetAside(family.name, reason) from error
         if not np.isfinite(loglik):
             raise SetAside(family.name, search.IMPOSSIBLE)
-        return _result(optimum, sample, held, loglik, alpha, cautions), rows
-
-
-def row_loglik(fitted: Fit, sample: Sample) -> Floats:
-    """The log-likelihood of each row of another sample under a fit; −∞ where it is impossible."""
-    law = fitted.untruncated
-    with np.errstate(all="ignore"):
-        sample = with_expected_focus(sample, law.discrete)
-        floor = float(law.family.ends(law.theta)[0])
-        return Likelihood.for_rows(sample, law.family, floor).rows(law.family, law.theta)
+        return _result(optimum, sample, fixed, loglik, alpha, cautions), rows[place]
 
 
 def _on_every_row(optimum: Optimum, sample: Sample) -> tuple[Optimum, Floats, float]:
@@ -153,18 +147,18 @@ def _on_every_row(optimum: Optimum, sample: Sample) -> tuple[Optimum, Floats, fl
 
 
 def _without_collapse(
-    family: Family, sample: Sample, held: Params
+    family: Family, sample: Sample, fixed: Params
 ) -> tuple[Optimum, tuple[str, ...]]:
     """The optimum, unless it is a spike on one value, where a density is unbounded."""
-    optimum = search.maximise(family, sample, held)
+    optimum = search.maximise(family, sample, fixed)
     if (spike := optimum.spike) is None:
         return optimum, ()
-    values = sample.values
-    repeats = np.unique(sample.x[sample.scored], return_counts=True)[1]
-    rounded = sample.counts is not None or np.count_nonzero(repeats > 1) >= max(repeats.size / 3, 2)
-    if rounded and "scale" in family.parameters and "scale" not in held:
-        scale = np.median(np.diff(values.x)) / 2
-        optimum = search.maximise(family, sample, held | {"scale": scale})
+    counts = None if sample.counts is None else sample.counts[sample.scored]
+    repeats = Values.of(sample.x[sample.scored], counts).w
+    rounded = np.count_nonzero(repeats > 1) >= max(repeats.size / 3, 2)
+    if rounded and "scale" in family.parameters and "scale" not in fixed:
+        scale = np.median(np.diff(sample.values.x)) / 2
+        optimum = search.maximise(family, sample, fixed | {"scale": scale})
         if optimum.spike is None:
             caution = (
                 f"The likelihood of {family.name} grows without bound as it narrows onto the tied "
@@ -182,21 +176,21 @@ def _without_collapse(
 def _result(
     optimum: Optimum,
     sample: Sample,
-    held: Params,
+    fixed: Params,
     loglik: float,
     alpha: float,
     cautions: tuple[str, ...],
 ) -> Fit:
     family, theta = optimum.chart.family, optimum.theta
-    law = Parametric(optimum.attained.chart.family, optimum.attained.theta)
+    attained = Parametric(optimum.attained.chart.family, optimum.attained.theta)
     if optimum.limit is not None:
-        theta = law.theta if law.family is family else family.near(theta, law.params)
+        theta = attained.theta if attained.family is family else family.near(theta, attained.params)
     params = {name: float(value) for name, value in family.to_params(theta).items()}
-    params |= {name: float(value) for name, value in held.items()}
-    if held.get("loc") == 0:
+    params |= {name: float(value) for name, value in fixed.items()}
+    if fixed.get("loc") == 0:
         del params["loc"]
     cautions = cautions or _cautions(optimum, params)
-    features = {
+    columns = {
         "censored": sample.lower,
         "counts": sample.counts,
         "weights": sample.weights,
@@ -205,11 +199,11 @@ def _result(
     return Fit(
         family=family.name,
         params=params,
-        fixed=tuple(name for name in params if name in held),
+        fixed=tuple(name for name in params if name in fixed),
         loglik=loglik,
         n=sample.n,
         n_outside=sample.n_outside,
-        n_params=len(family.parameters) - len(held),
+        n_params=len(family.parameters) - len(fixed),
         status=optimum.status,
         tends_to=optimum.tends_to,
         alpha=alpha,
@@ -217,32 +211,36 @@ def _result(
         open_low=sample.open_low,
         score=sample.score,
         bias=sample.bias,
-        features=tuple(name for name, value in features.items() if value is not None),
+        given=tuple(name for name, value in columns.items() if value is not None),
         own_cautions=cautions,
-        cautions=cautions + sample.cautions,
-        untruncated=law,
+        cautions=(cautions or _limit_caution(family.name, optimum)) + sample.cautions,
+        untruncated=attained,
         sample=sample,
         optimum=optimum,
     )
 
 
+def _limit_caution(name: str, optimum: Optimum) -> tuple[str, ...]:
+    if optimum.status != search.NO_MAXIMUM:
+        return ()
+    towards = optimum.tends_to or "the edge of its parameters' range"
+    return (
+        f"{name} has no interior maximum: its likelihood keeps rising towards {towards}. The "
+        "log-likelihood is the supremum and the quantiles are that limit's; the parameters "
+        "mean little and have no standard errors.",
+    )
+
+
 def _cautions(optimum: Optimum, params: Params) -> tuple[str, ...]:
     name = optimum.chart.family.name
-    if optimum.status == search.NO_MAXIMUM:
-        towards = optimum.tends_to or "the edge of its parameters' range"
-        return (
-            f"{name} has no interior maximum: its likelihood keeps rising towards {towards}. The "
-            "log-likelihood is the supremum and the distribution is that limit; the parameters "
-            "mean little and have no standard errors.",
-        )
     if optimum.status == search.NOT_CONVERGED:
         return (
             f"The search for the best {name} did not converge, so its log-likelihood may be too "
             "low. Hold a parameter in `fixed=`, or choose a simpler family.",
         )
-    if params.get("scale") in (0, np.inf):
+    if optimum.status == search.CONVERGED and params.get("scale") in (0, np.inf):
         return (
-            f"The scale of {name} is beyond the range of floating-point numbers. Use "
-            "`distribution`, which works with its logarithm, and not the parameters.",
+            f"The scale of {name} is beyond the range of floating-point numbers. The quantiles "
+            "come from its logarithm and are sound, but the parameters cannot be used elsewhere.",
         )
     return ()

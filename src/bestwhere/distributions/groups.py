@@ -3,21 +3,21 @@
 import pickle
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, ClassVar, TypeAlias, cast
 
 import numpy as np
 
-from bestwhere.arrays import Ints, Name
+from bestwhere.arrays import Ints, Name, rows_by_code
 from bestwhere.distributions.selection.result import DistributionSet
 from bestwhere.distributions.splice.result import Splice
 from bestwhere.errors import InputError, lookalike_groups
 from bestwhere.limits import check_limit
 from bestwhere.parallel import run_each
-from bestwhere.results import Result
-from bestwhere.storage import PathLike, State, write_state
+from bestwhere.results import SavedResult
+from bestwhere.row_names import renumber
+from bestwhere.storage import State
 
 Analysed: TypeAlias = DistributionSet | Splice
 Label: TypeAlias = tuple[Any, ...]
@@ -34,8 +34,8 @@ _KINDS: dict[str, Any] = {each.kind: each for each in (DistributionSet, Splice)}
 class Entry:
     """One group's result, and the little of it that a summary of all the groups needs.
 
-    Between processes the result travels as bytes and stays so until it is asked for. Rebuilding
-    thousands in the parent would take back much of what the workers save.
+    The result is kept as bytes, which take a fifth of the memory and cost nothing to send between
+    processes.
     """
 
     def __init__(self, result: Analysed) -> None:
@@ -44,20 +44,11 @@ class Entry:
         self.included = result.included if isinstance(result, DistributionSet) else []
         self.poor = any(piece.all_poor for piece in pieces)
         self.cautions = result.cautions
-        self._held: Analysed | bytes = result
+        self._pickled = pickle.dumps(result)
 
     @property
     def result(self) -> Analysed:
-        if isinstance(self._held, bytes):
-            self._held = cast(Analysed, pickle.loads(self._held))
-        return self._held
-
-    def __getstate__(self) -> dict[str, Any]:
-        # A result that holds a user's lambda is left to joblib, which can send one.
-        with suppress(pickle.PicklingError, AttributeError):
-            if not isinstance(self._held, bytes):
-                return vars(self) | {"_held": pickle.dumps(self._held)}
-        return vars(self)
+        return cast(Analysed, pickle.loads(self._pickled))
 
 
 class _Results(Mapping[Label, Analysed]):
@@ -75,7 +66,7 @@ class _Results(Mapping[Label, Analysed]):
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class Grouped(Result):
+class Grouped(SavedResult):
     """Separate analyses of groups. A confidence level holds for each, not for all at once.
 
     A group's label is a tuple with one value for each of `by`.
@@ -158,10 +149,6 @@ class Grouped(Result):
             failures={tuple(each["group"]): str(each["error"]) for each in state["failures"]},
         )
 
-    def save(self, path: PathLike) -> None:
-        """Write the results, without their rows, as JSON that `bestwhere.load` reads."""
-        write_state(path, self.kind, self.to_state())
-
 
 def analyse_groups(
     analysis: Callable[..., Analysed],
@@ -204,8 +191,7 @@ def analyse_groups(
     if isinstance(options.get("rng"), np.random.Generator):
         # A generator's state would depend on which groups had used it before.
         options["rng"] = int(options["rng"].integers(2**63))
-    order = np.argsort(codes, kind="stable")
-    positions = np.split(order, np.bincount(codes, minlength=len(labels)).cumsum()[:-1])
+    positions = rows_by_code(codes, len(labels))
     groups = [{role: column[at] for role, column in columns.items()} for at in positions]
     outcomes = _in_batches(partial(_analyse, analysis, options), groups, "Fitting groups", n_jobs)
 
@@ -247,8 +233,6 @@ def _analyse(
         return Entry(analysis(**rows, **options))
     except InputError as error:
         return str(error)
-    except Exception as error:
-        return f"{type(error).__name__}: {error}"
 
 
 def _as_dict(entry: Entry) -> State:
@@ -256,17 +240,13 @@ def _as_dict(entry: Entry) -> State:
 
 
 def _as_state(entry: Entry) -> State:
-    return {"kind": entry.result.kind, "state": entry.result.to_state()}
+    result = entry.result
+    return {"kind": result.kind, "state": result.to_state()}
 
 
 def _with_table_rows(message: str, positions: Ints) -> str:
     """The message with the group's row numbers changed to the whole table's."""
-
-    def renumbered(found: re.Match[str]) -> str:
-        row = int(found[2])
-        return f"{found[1]} {positions[row] if row < positions.size else row}"
-
-    return re.sub(r"\b([Rr]ow) (\d+)", renumbered, message)
+    return renumber(message, lambda row: f"row {positions[row] if row < positions.size else row}")
 
 
 def _plain_label(label: Label) -> list[Any]:

@@ -54,7 +54,7 @@ class Likelihood:
         self.span = self.region if sample.score == "conditional" else (-np.inf, np.inf)
         self.inside = sample.values.total
         self.outside = 0.0
-        if sample.score == "censored" and sample.emphasis is not None:
+        if sample.score == "censored" and sample.row_focus is not None:
             self.outside = max(sample.n - self.inside, 0.0)
         self.total = self.inside + self.outside
         self.compressed = False
@@ -133,8 +133,8 @@ class Likelihood:
         # What each row adds whatever the parameters: log δ, or for a censored row −log w.
         constants = np.log(usable(bias, sample.x))
         if sample.lower is not None:
-            emphasis = 1.0 if sample.emphasis is None else sample.emphasis
-            constants = np.where(sample.lower == sample.upper, constants, -np.log(emphasis))
+            row_focus = 1.0 if sample.row_focus is None else sample.row_focus
+            constants = np.where(sample.lower == sample.upper, constants, -np.log(row_focus))
         self.constants = np.where(sample.scored, constants, 0.0)
 
     @property
@@ -208,8 +208,8 @@ class Likelihood:
             scores += self.constants
         if np.ndim(whole) or whole:
             scores -= whole
-        if sample.emphasis is not None:
-            scores = np.where(sample.scored, sample.emphasis * scores, 0.0)
+        if sample.row_focus is not None:
+            scores = np.where(sample.scored, sample.row_focus * scores, 0.0)
             if self.outside:
-                scores += np.where(sample.emphasis < 1, (1 - sample.emphasis) * missed, 0.0)
+                scores += np.where(sample.row_focus < 1, (1 - sample.row_focus) * missed, 0.0)
         return np.fmax(scores, -np.inf, out=scores)

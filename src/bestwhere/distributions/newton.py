@@ -1,8 +1,9 @@
 """Maximising a function of a few unconstrained numbers that is cheap to evaluate in batches.
 
 Newton's method on central differences. All points of a stencil go through NumPy in one call, so
-a step costs little more than one evaluation. The stencil is laid along the axes of the last
-Hessian and scaled to them, which keeps it accurate on narrow ridges.
+a step costs little more than one evaluation, where SciPy's optimisers make one call a point. The
+stencil is laid along the axes of the last Hessian and scaled to them, which keeps it accurate on
+narrow ridges.
 """
 
 from collections.abc import Callable

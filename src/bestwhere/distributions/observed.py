@@ -1,6 +1,7 @@
 """What a sample says of its distribution without any model: the plain data behind the plots.
 
-Right-censored rows give Kaplan and Meier's estimate, and other intervals Turnbull's.
+Right-censored rows give Kaplan and Meier's estimate, and other intervals Turnbull's. SciPy's `ecdf`
+takes neither weights nor intervals.
 """
 
 from dataclasses import dataclass
@@ -76,7 +77,7 @@ def observe(sample: Sample) -> Observed:
     """Counts and sampling weights apply. The focus does not: it weighs the fit, not the data."""
     weights, lower, upper = sample.frequency, sample.lower, sample.upper
     if lower is None or upper is None:
-        values = sample.values if sample.emphasis is None else Values.of(sample.x, weights)
+        values = sample.values if sample.row_focus is None else Values.of(sample.x, weights)
         return Observed(values.x, values.x, values.w / values.total, sample.n)
     weights = np.ones(lower.size) if weights is None else weights
     # The fit takes an interval that reaches past the region to lie inside it.

@@ -2,7 +2,8 @@
 
 Each cell contributes (its exact probability) × (the function's average under the density, by
 Gauss–Legendre). The nodes are fixed, so the function is called once and the integral is smooth
-in the parameters; the probabilities are exact, so no mass can hide between nodes.
+in the parameters, as an adaptive rule's is not; the probabilities are exact, so no mass can hide
+between nodes.
 """
 
 from dataclasses import dataclass

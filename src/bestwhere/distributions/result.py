@@ -9,12 +9,22 @@ import numpy as np
 from scipy import special
 
 from bestwhere.distributions.distribution import Parametric, bias_state
-from bestwhere.distributions.sample import EVERYWHERE, Power, Sample, Weighting
+from bestwhere.distributions.sample import EVERYWHERE, Power, Sample, Weighting, read_region
 from bestwhere.distributions.search import Optimum
 from bestwhere.distributions.uncertainty import Uncertainty, delta_error
 from bestwhere.errors import InputError, check_alpha
-from bestwhere.results import Result
-from bestwhere.storage import PathLike, State, json_ready, write_state
+from bestwhere.results import SavedResult
+from bestwhere.storage import State, json_ready
+
+# The quantiles that summaries and `to_dict` show.
+USUAL_LEVELS = (0.5, 0.9, 0.99, 0.999)
+
+
+def read_levels(q: Any) -> Any:
+    levels = np.asarray(q, dtype=float)
+    if not np.all((levels > 0) & (levels < 1)):
+        raise InputError("A quantile's probability lies between 0 and 1. For 99% use 0.99.")
+    return levels
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,7 +46,7 @@ class Quantile:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Fit(Result):
+class Fit(SavedResult):
     """A maximum-likelihood fit.
 
     Attributes
@@ -77,7 +87,8 @@ class Fit(Result):
     score: str
     bias: Weighting | None
     # Which of "censored", "counts", "weights" and "focus" the data had.
-    features: tuple[str, ...]
+    given: tuple[str, ...]
+    # Those that a comparison of families repeats.
     own_cautions: tuple[str, ...]
     cautions: tuple[str, ...]
     untruncated: Parametric
@@ -132,12 +143,8 @@ class Fit(Result):
         alpha : float, optional
             One minus the confidence level, if it is to differ from the fit's.
         """
-        q = np.asarray(q, dtype=float)
-        if not np.all((q > 0) & (q < 1)):
-            raise InputError("A quantile's probability lies between 0 and 1. For 99% use 0.99.")
-        if alpha is not None:
-            check_alpha(alpha)
-        alpha = self.alpha if alpha is None else alpha
+        q, alpha = read_levels(q), self.alpha if alpha is None else alpha
+        check_alpha(alpha)
         contours = self._contours if alpha == self.alpha else self._trace(alpha)
         estimate = self.distribution.ppf(q)
         candidates = [np.asarray(estimate)[..., None]]
@@ -177,8 +184,9 @@ class Fit(Result):
     def _trace(self, alpha: float) -> list[Parametric]:
         with np.errstate(all="ignore"):
             return [
-                replace(self.distribution, family=each.chart.family, theta=each.contour(alpha))
+                replace(self.distribution, family=each.chart.family, theta=theta)
                 for each in self._uncertainties
+                for theta in each.contours(alpha)
             ]
 
     def __getstate__(self) -> dict[str, Any]:
@@ -195,6 +203,7 @@ class Fit(Result):
         """Everything but the rows, as JSON-ready data for `from_state`."""
         state = {name: json_ready(getattr(self, name)) for name in (*_SAVED, "region", "stderr")}
         return state | {
+            "features": list(self.given),
             "bias": None if self.bias is None else bias_state(self.bias),
             "untruncated": self.untruncated.to_state(),
             "nudged": None if self._nudged is None else self._nudged.to_state(),
@@ -203,13 +212,11 @@ class Fit(Result):
 
     @classmethod
     def from_state(cls, state: State) -> "Fit":
-        (low, high), bias, nudged = state["region"], state["bias"], state["nudged"]
+        bias, nudged = state["bias"], state["nudged"]
         fit = cls(
             **{name: read(state[name]) for name, read in _SAVED.items()},
-            region=(
-                float(-np.inf if low is None else low),
-                float(np.inf if high is None else high),
-            ),
+            region=read_region(state["region"]),
+            given=_texts(state["features"]),
             bias=None if bias is None else Power(float(bias)),
             untruncated=Parametric.from_state(state["untruncated"]),
         )
@@ -220,10 +227,6 @@ class Fit(Result):
             _contours=[Parametric.from_state(each) for each in state["contours"]],
         )
         return fit
-
-    def save(self, path: PathLike) -> None:
-        """Write the fit, without its rows, as JSON that `bestwhere.load` reads."""
-        write_state(path, self.kind, self.to_state())
 
 
 def _numbers(saved: Mapping[str, float | None]) -> dict[str, float]:
@@ -236,7 +239,7 @@ def _texts(saved: list[str]) -> tuple[str, ...]:
 
 _SAVED: dict[str, Any] = {
     **dict.fromkeys(("family", "status", "tends_to", "score"), str),
-    **dict.fromkeys(("fixed", "features", "own_cautions", "cautions"), _texts),
+    **dict.fromkeys(("fixed", "own_cautions", "cautions"), _texts),
     **dict.fromkeys(("n", "n_outside", "n_params"), int),
     **dict.fromkeys(("loglik", "alpha"), float),
     "params": _numbers,

@@ -8,14 +8,15 @@ from typing import Any
 
 import numpy as np
 
-from bestwhere.arrays import Bools, Floats, Ints
-from bestwhere.distributions.values import Values
+from bestwhere.arrays import Bools, Floats, Ints, effective_size
+from bestwhere.checks import check_counts, check_length, check_weights
+from bestwhere.distributions.values import FEW, Values
 from bestwhere.errors import InputError, check_choice
 
 Weighting = Callable[[Floats], Any]
 EVERYWHERE = (-np.inf, np.inf)
 _POWERS = {"length": 1.0, "area": 2.0, "volume": 3.0}
-_PER_ROW = ("x", "rows", "lower", "upper", "counts", "weights", "emphasis")
+_PER_ROW = ("x", "rows", "lower", "upper", "counts", "weights", "row_focus")
 
 
 @dataclass(frozen=True)
@@ -42,7 +43,7 @@ class Sample:
     counts: Floats | None = None
     weights: Floats | None = None
     # The focus on each row; 0 outside the region under the censored score.
-    emphasis: Floats | None = None
+    row_focus: Floats | None = None
     region: tuple[float, float] = EVERYWHERE
     open_low: bool = False
     score: str = "conditional"
@@ -67,21 +68,12 @@ class Sample:
     @cached_property
     def mass(self) -> Floats | None:
         """What multiplies each row's log density in the total."""
-        return _product(self.frequency, self.emphasis)
+        return _product(self.frequency, self.row_focus)
 
     @cached_property
-    def effective_n(self) -> float:
+    def n_effective(self) -> float:
         """Kish's sample size under the sampling weights."""
-        if self.weights is None:
-            return self.n
-        return float(self.n**2 / np.sum(_product(self.frequency, self.weights)))
-
-    @cached_property
-    def score_unit(self) -> float:
-        """Σw²/Σw of the focus: the score over this varies as a log-likelihood does."""
-        if self.focus is None or self.mass is None:
-            return 1.0
-        return float(np.average(np.asarray(self.emphasis), weights=self.mass))
+        return self.n if self.weights is None else effective_size(self.weights, self.counts)
 
     @cached_property
     def truncation(self) -> tuple[float, float]:
@@ -91,15 +83,15 @@ class Sample:
     @cached_property
     def is_plain(self) -> bool:
         """Whether the likelihood is a weighted sum of log densities, truncation aside."""
-        return self.lower is None and self.bias is None and self.emphasis is None
+        return self.lower is None and self.bias is None and self.row_focus is None
 
     @cached_property
     def scored(self) -> Bools:
-        return np.ones(self.x.size, bool) if self.emphasis is None else self.emphasis > 0
+        return np.ones(self.x.size, bool) if self.row_focus is None else self.row_focus > 0
 
     @cached_property
     def values(self) -> Values:
-        if self.emphasis is None or self.mass is None:
+        if self.row_focus is None or self.mass is None:
             return Values.of(self.x, self.mass)
         return Values.of(self.x[self.scored], self.mass[self.scored])
 
@@ -107,6 +99,19 @@ class Sample:
     def whole_numbers(self) -> bool:
         ends = [self.x] if self.lower is None else [self.lower, self.upper]
         return all(np.array_equal(end, np.floor(end)) for end in ends if end is not None)
+
+    @cached_property
+    def merged(self) -> tuple["Sample", Ints] | None:
+        """Equal rows as one row with a count, and each row's place there, if that saves much."""
+        distinct = self.values.x
+        if self.x.size < max(FEW, 4 * distinct.size) or self.mass is not None:
+            return None
+        place, ones = distinct.searchsorted(self.x), np.empty(distinct.size, int)
+        ones[place] = np.arange(place.size)
+        for end in (self.lower, self.upper):
+            if end is not None and not np.array_equal(end[ones][place], end):
+                return None
+        return replace(self.take(ones), counts=self.values.w), place
 
     def take(self, index: Any) -> "Sample":
         """The same analysis of some of the rows."""
@@ -146,18 +151,14 @@ def read_sample(
     counts: Any = None,
     weights: Any = None,
     score: str = "conditional",
-    open_low: bool = False,
 ) -> Sample:
     """Check the data and options of `fit`, which documents them."""
     check_choice("score", score, ("conditional", "censored"))
     x, lower, upper = _read_values(x, censored)
-    counts = _read_amounts("counts", counts, x.size)
-    if counts is not None and (fractional := counts != np.round(counts)).any():
-        row = fractional.argmax()
-        raise InputError(
-            f"`counts=` holds {counts[row]:g} in row {row}, and counts are whole numbers. "
-            "Pass sampling weights as `weights=`."
-        )
+    if (counts := _read_column("count", counts, x.size)) is not None:
+        check_counts(counts)
+    if (weights := _read_column("weight", weights, x.size)) is not None:
+        check_weights(weights)
     if focus is not None and not callable(focus):
         raise InputError("`focus=` must be a function of x. For a range of values use `region=`.")
     sample = Sample(
@@ -166,9 +167,8 @@ def read_sample(
         lower,
         upper,
         counts,
-        _read_amounts("weights", weights, x.size),
-        region=_read_region(region),
-        open_low=open_low,
+        weights,
+        region=read_region(region),
         score=score,
         bias=_read_bias(bias),
         focus=focus,
@@ -177,8 +177,8 @@ def read_sample(
         sample = sample.take(sample.frequency > 0)
         if not sample.x.size:
             raise InputError("Every row has a count or weight of 0. Check those columns.")
-        if weights is not None and sample.x.size < x.size:
-            caution = f"Rows with a weight of 0 were left out: {x.size - sample.x.size:,}."
+        if weights is not None and not weights.all():
+            caution = f"Rows with a weight of 0 were left out: {np.sum(weights == 0):,}."
             sample = replace(sample, cautions=(caution,))
     sample = _restrict(sample)
     if sample.bias is not None:
@@ -218,8 +218,6 @@ def _numbers(what: str, column: Any) -> Floats:
         raise InputError(f"{what} holds {array.dtype} values. Convert them to plain numbers.")
     try:
         numbers = array.astype(float)
-        if isinstance(column, np.ma.MaskedArray):
-            numbers[column.mask] = np.nan
     except (TypeError, ValueError):
         numbers = np.full(array.shape, np.nan)
         for place, cell in np.ndenumerate(array):
@@ -254,7 +252,7 @@ def _read_values(data: Any, censored: Any) -> tuple[Floats, Floats | None, Float
             f"Row {finite.argmin()} of the data is missing or infinite ({(~finite).sum():,} in "
             "all). Correct or remove such rows, or give them as intervals in two columns."
         )
-    flags = _read_amounts("censored", censored, x.size)
+    flags = _read_column("censoring flag", censored, x.size)
     if flags is None or not flags.any():
         return x, None, None
     if (odd := (flags != 0) & (flags != 1)).any():
@@ -286,22 +284,16 @@ def _stand_in(lower: Floats, upper: Floats) -> Floats:
     return left + (right - left) / 2
 
 
-def _read_amounts(option: str, column: Any, size: int) -> Floats | None:
+def _read_column(noun: str, column: Any, n_rows: int) -> Floats | None:
     if column is None:
         return None
-    amounts = _numbers(f"`{option}=`", column)
-    if amounts.shape != (size,):
-        raise InputError(
-            f"`{option}=` has shape {amounts.shape} for {size:,} rows. Give one entry per row."
-        )
-    if not (usable := np.isfinite(amounts) & (amounts >= 0)).all():
-        raise InputError(
-            f"`{option}=` is missing, negative or infinite in row {usable.argmin()}. Correct it."
-        )
-    return amounts
+    numbers = _numbers(f"The column of {noun}s", column)
+    check_length(numbers, noun, n_rows)
+    return numbers
 
 
-def _read_region(region: Any) -> tuple[float, float]:
+def read_region(region: Any) -> tuple[float, float]:
+    """From a caller or a saved file, where None is an open end."""
     if region is None:
         return EVERYWHERE
     try:
@@ -343,7 +335,7 @@ def _check_weighting(option: str, weighting: Weighting, x: Floats, rows: Ints) -
 
 def _restrict(sample: Sample) -> Sample:
     """Apply the region and the focus to the rows."""
-    sample = replace(sample, emphasis=None, n_outside=0)
+    sample = replace(sample, row_focus=None, n_outside=0)
     if sample.region != EVERYWHERE:
         sample = _apply_region(sample)
     return sample if sample.focus is None else _apply_focus(sample, sample.focus)
@@ -375,14 +367,14 @@ def _apply_region(sample: Sample) -> Sample:
     outside = (~inside).sum() if sample.counts is None else sample.counts[~inside].sum()
     sample = replace(sample, x=x, n_outside=int(outside), cautions=cautions)
     if sample.score == "censored":
-        return replace(sample, emphasis=inside.astype(float))
+        return replace(sample, row_focus=inside.astype(float))
     return sample.take(inside) if outside else sample
 
 
 def _apply_focus(sample: Sample, focus: Weighting) -> Sample:
     inside = sample.scored
-    emphasis = np.zeros(inside.size)
-    emphasis[inside] = _check_weighting("focus", focus, sample.x[inside], sample.rows[inside])
+    row_focus = np.zeros(inside.size)
+    row_focus[inside] = _check_weighting("focus", focus, sample.x[inside], sample.rows[inside])
     cautions = sample.cautions
     if sample.lower is not None:
         # Until `with_expected_focus` replaces it, a censored row has its stand-in's focus.
@@ -390,8 +382,8 @@ def _apply_focus(sample: Sample, focus: Weighting) -> Sample:
             "A censored row's focus is an expectation under a first fit. Standard errors treat it "
             "as known.",
         )
-    if not emphasis.any():
+    if not row_focus.any():
         raise InputError("`focus=` is 0 on every row. Give a function that covers the data.")
-    if sample.score == "censored" and emphasis.max() > 1 + 1e-9:
+    if sample.score == "censored" and row_focus.max() > 1 + 1e-9:
         raise InputError('With `score="censored"`, `focus=` must lie between 0 and 1. Rescale it.')
-    return replace(sample, emphasis=emphasis, cautions=cautions)
+    return replace(sample, row_focus=row_focus, cautions=cautions)

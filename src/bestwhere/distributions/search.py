@@ -31,6 +31,8 @@ class Chart:
     fixed: Params
     # Whether the family's own `move` applies.
     own: bool
+    # The one of `fixed`, if any, that was estimated by the least value.
+    pinned: str = ""
 
     @property
     def size(self) -> int:
@@ -98,8 +100,8 @@ def support_floor(family: Family, fixed: Params) -> float:
 
 
 def read_fixed(family: Family, sample: Sample, fixed: Fixed | None) -> Params:
-    """The family's held parameters, overridden or (by None) freed by the user's."""
-    chosen = family.held(sample)
+    """The family's usually fixed parameters, overridden or (by None) freed by the user's."""
+    chosen = family.usually_fixed(sample)
     if fixed is not None and not isinstance(fixed, Mapping):
         raise InputError('`fixed=` maps parameter names to values, as in {"scale": 2.0}.')
     for name, value in (fixed or {}).items():
@@ -165,12 +167,13 @@ def check_usable(family: Family, sample: Sample, fixed: Params) -> None:
 def maximise(family: Family, sample: Sample, fixed: Params) -> Optimum:
     """The best member on the compressed sample, or the limit that beats it."""
     check_usable(family, sample, fixed)
-    held, pinned = family.held(sample), family.pinned(sample, fixed)
-    own, usual = held.keys() == fixed.keys(), held == fixed
+    default, pinned = family.usually_fixed(sample), family.pinned(sample, fixed)
+    own, usual = default.keys() == fixed.keys(), default == fixed
     fixed = fixed | pinned
     likelihood = Likelihood.of(sample, family, support_floor(family, fixed), compress=True)
     found, gone = [], False
     for chart in _charts(family, likelihood, fixed, own):
+        chart = replace(chart, pinned=next(iter(pinned))) if pinned else chart
         found.append(last := _from_origin(chart, likelihood))
         gone = usual and family.leaves_for_good and sample.is_plain and family.leaving(last.theta)
         if last.status == CONVERGED or last.tends_to or gone:

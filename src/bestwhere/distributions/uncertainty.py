@@ -1,5 +1,6 @@
 """How far the parameters could be from the estimate: standard errors and a likelihood contour."""
 
+from dataclasses import replace
 from functools import cache, cached_property
 from typing import Any
 
@@ -11,7 +12,7 @@ from bestwhere.distributions import newton
 from bestwhere.distributions.family import Theta
 from bestwhere.distributions.likelihood import Likelihood
 from bestwhere.distributions.sample import Sample
-from bestwhere.distributions.search import CONVERGED, Optimum
+from bestwhere.distributions.search import CONVERGED, NO_MAXIMUM, Optimum
 
 # The share of a standard error by which the delta method steps each way.
 NUDGE = 1e-4
@@ -21,6 +22,7 @@ class Uncertainty:
     """Call with NumPy's warnings off."""
 
     def __init__(self, optimum: Optimum, sample: Sample) -> None:
+        sample = sample.merged[0] if sample.merged else sample
         self.optimum, self.sample, self.chart = optimum, sample, optimum.chart
         self.likelihood = Likelihood.of(sample, self.chart.family, self.chart.floor, True)
         self.f = self.chart.objective(self.likelihood)
@@ -43,8 +45,8 @@ class Uncertainty:
         if not self.chart.family.smooth:
             # A kink has no second derivative, so the scores' outer product stands in.
             scores, often = self._scores(), 1.0 if sample.frequency is None else sample.frequency
-            if sample.focus is not None and sample.emphasis is not None:
-                often = often / np.where(sample.scored, sample.emphasis, 1.0)
+            if sample.focus is not None and sample.row_focus is not None:
+                often = often / np.where(sample.scored, sample.row_focus, 1.0)
             return (scores * often) @ scores.T
         shape = newton.measure(self.f, u, newton.measure(self.f, u, None))
         if shape is None:
@@ -81,26 +83,64 @@ class Uncertainty:
             return None
         return self.chart(self.optimum.u[:, None] + NUDGE * np.hstack([self.root, -self.root]))
 
-    def contour(self, alpha: float) -> Theta:
+    def contours(self, alpha: float) -> list[Theta]:
         """Points all round the edge of the likelihood-ratio region with one degree of freedom.
 
         The least and greatest value of any one quantity on it are its profile-likelihood limits.
         """
-        sample, u, total = self.sample, self.optimum.u, self.likelihood.total
-        if not u.size:
-            return self.optimum.theta
-        # The cut-off that is exact for a normal mean; it tends to the χ² quantile.
+        family, name, u = self.chart.family, self.chart.pinned, self.optimum.u
+        found = [self.optimum.theta]
+        if u.size:
+            top, cutoff = self.f(u[:, None])[0], self._cutoff(alpha)
+            centres = [self] if self.root is not None else [self, *self._inland(top, cutoff)]
+            found = [centre._traced(top, cutoff) for centre in centres]
+        if name:
+            # The support may start lower: P(X > least of n values) is at most t with chance tⁿ.
+            log_above = np.log(alpha / 2) / max(self.sample.n_effective - 1, 1)
+            params, ahead = family.to_params(found[0]), family.quantile(log_above, found[0], True)
+            start = params[name]
+            lowered = start * (start / ahead) if name == "scale" else start - (ahead - start)
+            found.append(family.to_theta(params | {name: lowered}))
+        return found
+
+    def _cutoff(self, alpha: float) -> float:
+        """The deviance that is exact for a normal mean; it tends to the χ² quantile."""
+        sample, size = self.sample, self.chart.size
         n = _informative_rows(sample)
-        spare = max(n - u.size + 1, 1.0)
+        spare = max(n - size + 1, 1.0)
         cutoff = n * np.log1p(special.stdtrit(spare, alpha / 2) ** 2 / spare)
+        if size > 1:
+            cutoff *= 1 + self.chart.family.bartlett / n
+        if self.root is None:
+            # There is no sandwich to allow for the weights.
+            cutoff *= sample.n / sample.n_effective
+            if sample.focus is not None and sample.row_focus is not None:
+                cutoff *= np.average(sample.row_focus, weights=sample.mass)
+        return cutoff
+
+    def _inland(self, top: float, cutoff: float) -> list["Uncertainty"]:
+        """A second centre inside the region, since rays from an edge cannot follow a ridge."""
+        chart, family = self.chart, self.chart.family
+        if not chart.own:
+            return []
+        table = np.array(family.starts(self.sample.values.compressed, chart.fixed), dtype=float)
+        scores = self.likelihood.mean(family, tuple(table.T[:, :, None]), len(table))
+        shares = 2 * self.likelihood.total * (top - scores) / cutoff
+        row = np.abs(shares - 0.45).argmin()
+        if not shares[row] < 0.95:
+            return []
+        chart, u = replace(chart, origin=tuple(table[row])), np.zeros(chart.size)
+        return [
+            Uncertainty(replace(self.optimum, chart=chart, u=u, status=NO_MAXIMUM), self.sample)
+        ]
+
+    def _traced(self, top: float, cutoff: Any) -> Theta:
+        """Where rays from the optimum reach the deviance `cutoff`."""
+        u, total = self.optimum.u, self.likelihood.total
+        rays = (self._rough_root() if self.root is None else self.root) @ _directions(u.size)
         if self.root is not None and self.information is not None:
-            rays = self.root @ _directions(u.size)
             # Under weights the deviance along a ray is off by this factor, and otherwise by 1.
             cutoff = cutoff * np.einsum("ik,ij,jk->k", rays, self.information, rays)
-        else:
-            rays = self._rough_root() @ _directions(u.size)
-            cutoff = cutoff * sample.score_unit * sample.n / sample.effective_n
-        top = self.f(u[:, None])[0]
 
         def excess(radii: Floats, rows: Any) -> Floats:
             points = u[:, None] + rays[:, rows] * radii
@@ -132,7 +172,7 @@ def _informative_rows(sample: Sample) -> float:
     if sample.lower is not None and sample.upper is not None:
         seen = seen & np.isfinite(sample.upper - sample.lower)
     rows = seen.sum() if sample.counts is None else sample.counts[seen].sum()
-    return max(float(rows), sample.n / 4, 2.0) * sample.effective_n / sample.n
+    return max(float(rows), sample.n / 4, 2.0) * sample.n_effective / sample.n
 
 
 @cache
@@ -152,7 +192,10 @@ def _directions(d: int) -> Floats:
 
 
 def _crossings(excess: Any, furthest: Floats) -> Floats:
-    """The radius on each ray at which `excess`, 0 at the centre and nearly linear, reaches 1."""
+    """The radius on each ray at which `excess`, 0 at the centre and nearly linear, reaches 1.
+
+    SciPy's vectorised root finder needs a bracket, which would take as many steps as this does.
+    """
     inner, outer = np.zeros(furthest.size), np.full(furthest.size, np.inf)
     last, last_value = np.zeros(furthest.size), np.zeros(furthest.size)
     radii, open_ = np.minimum(2.0, furthest), np.ones(furthest.size, bool)

@@ -54,7 +54,7 @@ class Counts(Family):
     def ends(self, theta: Theta) -> tuple[Any, Any]:
         return self.support[0] + theta[-1], np.inf
 
-    def held(self, sample: Sample) -> Params:
+    def usually_fixed(self, sample: Sample) -> Params:
         return {"loc": 0.0}
 
 
@@ -137,7 +137,7 @@ class Geometric(Counts):
     def log_above(self, k: Any, *shape: Any) -> Any:
         return k * np.log1p(-shape[0])
 
-    def held(self, sample: Sample) -> Params:
+    def usually_fixed(self, sample: Sample) -> Params:
         # SciPy counts trials, from 1. Data with a 0 can only be counting failures.
         return {"loc": -1.0 if sample.x.min() < 1 else 0.0}
 

@@ -64,7 +64,7 @@ class SciPyFamily(Family):
     def ends(self, theta: Theta) -> tuple[Any, Any]:
         return self.law.support(*theta)
 
-    def held(self, sample: Sample) -> Params:
+    def usually_fixed(self, sample: Sample) -> Params:
         return {"loc": 0.0} if self.from_zero or self.discrete else {}
 
     def starts(self, values: Values, fixed: Params) -> Sequence[Theta]:

@@ -110,6 +110,8 @@ class GeneralExtreme(HeavyTailed):
     rounding, as the end of the support closes on the most extreme value.
     """
 
+    bartlett = 4.0
+
     def ends(self, theta: Theta) -> tuple[Any, Any]:
         c, loc, scale = theta
         end = loc + scale / standard.nonzero(c)
@@ -175,7 +177,7 @@ class Positive(Family):
 
     support = POSITIVE
 
-    def held(self, sample: Sample) -> Params:
+    def usually_fixed(self, sample: Sample) -> Params:
         return {"loc": 0.0}
 
     def ends(self, theta: Theta) -> tuple[Any, Any]:

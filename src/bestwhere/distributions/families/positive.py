@@ -240,6 +240,7 @@ class GeneralPareto(ByHazard):
 
     name = "genpareto"
     parameters = _with_scale(c=(-1.0, np.inf))
+    bartlett = 8.0
 
     def hazard(self, z: Any, *shape: Any) -> Any:
         c = nonzero(shape[0])
@@ -257,7 +258,7 @@ class GeneralPareto(ByHazard):
         c, scale, loc = theta
         return loc, np.where(c < 0, loc - scale / nonzero(c), np.inf)
 
-    def held(self, sample: Sample) -> Params:
+    def usually_fixed(self, sample: Sample) -> Params:
         low = sample.truncation[0]
         return {"loc": low if low > -np.inf else 0.0}
 
@@ -299,7 +300,7 @@ def _tail_guesses(excess: Values) -> list[Theta]:
 
 def _at_least_value(name: str, sample: Sample, fixed: Params) -> Params:
     """The start of the support, which the likelihood pushes up to the smallest exact value."""
-    if name in fixed or (sample.score == "censored" and sample.emphasis is not None):
+    if name in fixed or (sample.score == "censored" and sample.row_focus is not None):
         return {}
     if sample.lower is None or sample.upper is None:
         return {name: sample.values.x[0]}
@@ -328,7 +329,7 @@ class Pareto(Positive):
     def ends(self, theta: Theta) -> tuple[Any, Any]:
         return theta[1] + theta[2], np.inf
 
-    def held(self, sample: Sample) -> Params:
+    def usually_fixed(self, sample: Sample) -> Params:
         low = sample.truncation[0]
         return {"loc": 0.0, "scale": low} if low > 0 else {"loc": 0.0}
 
@@ -376,7 +377,7 @@ class Beta(Family):
     def ends(self, theta: Theta) -> tuple[Any, Any]:
         return theta[2], theta[2] + theta[3]
 
-    def held(self, sample: Sample) -> Params:
+    def usually_fixed(self, sample: Sample) -> Params:
         return {"loc": 0.0, "scale": 1.0}
 
     def starts(self, values: Values, fixed: Params) -> Sequence[Theta]:

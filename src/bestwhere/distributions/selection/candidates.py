@@ -19,6 +19,8 @@ WHOLE_POSITIVE = (*_POSITIVE, *_INVERSE, "logistic", "t", "gumbel_r", "genextrem
 TAIL = (*_POSITIVE, *_INVERSE, "pareto")
 # Whole numbers with a larger median are taken for rounded measurements.
 _LARGEST_TYPICAL_COUNT = 50
+# Past this median a family of counts and a density would say the same, so the choice is not stated.
+_FINELY_ROUNDED = 1000
 
 
 @dataclass(frozen=True)
@@ -58,7 +60,8 @@ def default_candidates(sample: Sample, discrete: bool) -> list[Candidate]:
 
 def default_caution(sample: Sample, discrete: bool) -> tuple[str, ...]:
     """Whole numbers may be counts or measurements, so the choice made is stated."""
-    if sample.lower is not None or sample.values.x[0] < 0 or not sample.whole_numbers:
+    small = sample.values.x[0] >= 0 and sample.values.median <= _FINELY_ROUNDED
+    if sample.lower is not None or not (small and sample.whole_numbers):
         return ()
     taken, other = ("counts", "measurements") if discrete else ("measurements", "counts")
     example = "lognorm and gamma" if discrete else "poisson and nbinom"

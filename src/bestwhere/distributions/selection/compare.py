@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -26,8 +25,15 @@ from bestwhere.distributions.selection.candidates import (
     with_fixed,
 )
 from bestwhere.distributions.selection.result import DistributionSet, Fits
-from bestwhere.errors import InputError, check_alpha, check_choice, suggests_options
-from bestwhere.limits import check_limit
+from bestwhere.errors import (
+    InputError,
+    check_alpha,
+    check_choice,
+    check_flag,
+    check_seed,
+    suggests_options,
+)
+from bestwhere.limits import check_resamples
 
 
 @suggests_options
@@ -103,8 +109,10 @@ def compare_distributions(
     """
     check_alpha(alpha)
     check_choice("rule", rule, RULES)
+    check_flag("goodness_of_fit", goodness_of_fit)
+    check_seed(rng)
     if goodness_of_fit:
-        _check_resamples(n_resamples, alpha)
+        n_resamples = check_resamples(n_resamples, alpha)
     candidates = None if families is None else read_candidates(families)
     sample = read_sample(
         x,
@@ -116,14 +124,14 @@ def compare_distributions(
         counts=counts,
         weights=weights,
     )
-    notes = sample.cautions
+    cautions = sample.cautions
     if candidates is None:
         discrete = taken_for_counts(sample)
         candidates = default_candidates(sample, discrete)
-        notes += default_caution(sample, discrete)
+        cautions += default_caution(sample, discrete)
     candidates = with_fixed(candidates, fixed)
     if region is None and (floor := abrupt_floor(sample)) is not None:
-        notes += (
+        cautions += (
             f"The values start abruptly at {floor:g}. If smaller ones could not be recorded, "
             "say so with `region=`, or the fits will be distorted.",
         )
@@ -134,13 +142,13 @@ def compare_distributions(
             candidates,
             sample,
             alpha=alpha,
-            n_resamples=int(n_resamples),
+            n_resamples=n_resamples,
             n_jobs=n_jobs,
             rng=rng,
         )
         scheme = "parametric" if goodness.is_parametric(sample) else "rows"
-        found = replace(found, goodness=tested, bootstrap=scheme, n_resamples=int(n_resamples))
-    cautions = (*misfit_cautions(found), *notes, *_data_cautions(found, sample), *found.cautions)
+        found = replace(found, goodness=tested, bootstrap=scheme, n_resamples=n_resamples)
+    cautions = (*misfit_cautions(found), *cautions, *_data_cautions(found, sample), *found.cautions)
     return replace(found, fixed=dict(fixed or {}), cautions=cautions)
 
 
@@ -172,8 +180,9 @@ def select(
         reasons = "; ".join(f"{name}: {reason}" for name, reason in list(set_aside.items())[:3])
         raise InputError(f"No family can be fitted ({reasons}). Check the data and `families=`.")
     rows = judged_on or sample
-    if rows.score_unit != 1:
-        loglik /= rows.score_unit
+    if rows.focus is not None and rows.row_focus is not None:
+        # Fits bend to the rows of greatest focus, so the test lets none count more than once.
+        loglik /= rows.row_focus.max()
     test = set_from_logliks(
         loglik,
         list(tested),
@@ -204,11 +213,6 @@ def fit_each(
             fit, loglik[len(fits)] = fit_rows(sample, candidate.family, candidate.fixed, alpha)
         except SetAside as failure:
             set_aside[candidate.name] = failure.reason
-        except InputError:
-            raise
-        except Exception as failure:
-            # A user's own formulas may raise anything.
-            set_aside[candidate.name] = f"it failed with {type(failure).__name__}: {failure}"
         else:
             fits[candidate.name] = fit
     return fits, loglik[: len(fits)].T, set_aside
@@ -234,7 +238,7 @@ def abrupt_floor(sample: Sample) -> float | None:
     That is the mark of a reporting threshold. The rows are cut into up to ten equal blocks, and
     the lowest must be about as narrow as any; under a smooth lower tail it is far wider.
     """
-    n, values = sample.effective_n, sample.values
+    n, values = sample.n_effective, sample.values
     if n < 200 or sample.focus is not None:
         return None
     least, blocks = values.x[0], min(int(n / 50), 10)
@@ -248,32 +252,18 @@ def abrupt_floor(sample: Sample) -> float | None:
     return float(least) if abrupt else None
 
 
-def _check_resamples(n_resamples: Any, alpha: float) -> None:
-    if not isinstance(n_resamples, Integral) or alpha * (int(n_resamples) + 1) < 1:
-        raise InputError(
-            f"{n_resamples!r} resamples cannot give a p-value as small as {alpha:g}. "
-            f"Give `n_resamples=` a whole number of {np.ceil(1 / alpha - 1):.0f} or more."
-        )
-    check_limit("resamples", int(n_resamples), "Lower `n_resamples=`.")
-
-
 def _fit_cautions(fits: Fits) -> list[str]:
     by_reason: dict[str, list[str]] = {}
     for name, reason in fits.set_aside.items():
         by_reason.setdefault(reason, []).append(name)
     cautions = [f"Set aside {', '.join(names)}: {why}." for why, names in by_reason.items()]
-    limits = []
-    for name, fit in fits.items():
-        for caution in fit.own_cautions:
-            # These are common, and the table shows them too, so they share one sentence.
-            if caution.startswith(f"{fit.family} has {NO_MAXIMUM}"):
-                limits.append(name)
-            else:
-                cautions.append(caution)
-    if limits:
+    cautions += [caution for fit in fits.values() for caution in fit.own_cautions]
+    # The table shows every family's status. Only the best one's parameters are likely to be used.
+    name, best = next(iter(fits.items()))
+    if best.status == NO_MAXIMUM and not best.own_cautions:
         cautions.append(
-            f"No interior maximum for {', '.join(limits)}: the likelihood is greatest in a limit. "
-            "That limit is what was tested and gives the quantiles; the parameters mean little."
+            f"{name} has no interior maximum: it tends to {best.tends_to or 'a limit'}, which "
+            "gives the quantiles. Its parameters mean little."
         )
     return cautions
 

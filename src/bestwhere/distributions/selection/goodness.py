@@ -11,9 +11,9 @@ from functools import partial
 
 import numpy as np
 
-from bestwhere.arrays import Floats, Seed
+from bestwhere.arrays import Floats, Seed, effective_size
 from bestwhere.distributions.distribution import Distribution
-from bestwhere.distributions.fitting import fit_sample
+from bestwhere.distributions.fitting import fit_rows
 from bestwhere.distributions.result import Fit
 from bestwhere.distributions.sample import Sample, evaluate
 from bestwhere.distributions.selection.candidates import Candidate
@@ -65,7 +65,10 @@ class Empirical:
 
     def __init__(self, sample: Sample, x: Floats) -> None:
         self.x, total = x, sample.values.total
-        self.n = _effective_size(sample)
+        self.n = sample.n_effective
+        if sample.row_focus is not None:
+            weights = sample.row_focus * (1.0 if sample.weights is None else sample.weights)
+            self.n = effective_size(weights, sample.counts)
         self.intervals: tuple[Floats, Floats, Floats] | None = None
         values, w = sample.values.x, sample.values.w
         if sample.lower is not None and sample.upper is not None:
@@ -78,15 +81,15 @@ class Empirical:
         self.before = cumulative[values.searchsorted(x)]
         self.through = cumulative[values.searchsorted(x, "right")]
 
-    def beside(self, law: Distribution) -> tuple[Floats, Floats]:
+    def beside(self, distribution: Distribution) -> tuple[Floats, Floats]:
         """F̂ and F at `x`."""
-        model = np.maximum.accumulate(law.cdf(self.x))
+        model = np.maximum.accumulate(distribution.cdf(self.x))
         if self.intervals is None:
             return self.through, model
         # On the scale of F a censored row is uniform on its interval: a ramp with two knots.
         lower, upper, share = self.intervals
-        start = law.cdf(lower)
-        stop = np.maximum(law.cdf(upper), start + _NARROWEST)
+        start = distribution.cdf(lower)
+        stop = np.maximum(distribution.cdf(upper), start + _NARROWEST)
         slope = share / (stop - start)
         knots, turns = np.concatenate([start, stop]), np.concatenate([slope, -slope])
         place, size = model.searchsorted(knots, "right"), model.size + 1
@@ -94,11 +97,11 @@ class Empirical:
         offsets = np.bincount(place, turns * knots, size).cumsum()[:-1]
         return self.through + model * slopes - offsets, model
 
-    def distance(self, law: Distribution, reach: float = 1.0) -> float:
+    def distance(self, distribution: Distribution, reach: float = 1.0) -> float:
         """Without ties, to the far side of each step of F̂, or with `reach=0.5` to its middle."""
-        observed, model = self.beside(law)
+        observed, model = self.beside(distribution)
         gap = observed - model
-        if law.discrete:
+        if distribution.discrete:
             return float(np.abs(gap).max())
         jump = self.through - self.before
         return float((np.maximum(gap - jump, -gap) + reach * np.minimum(jump, 1 / self.n)).max())
@@ -118,13 +121,15 @@ def empirical(sample: Sample, discrete: bool) -> Empirical:
 
 def scored_distribution(fit: Fit, sample: Sample) -> Distribution:
     """What the scored rows follow, as they are weighted: in the region, with bias and focus."""
-    if sample.emphasis is None:
+    if sample.row_focus is None:
         return fit.sample_distribution
-    law = fit.untruncated.truncated(*sample.region, sample.open_low)
+    distribution = fit.untruncated.truncated(*sample.region, sample.open_low)
     weightings = [each for each in (sample.bias, sample.focus) if each is not None]
     if not weightings:
-        return law
-    return law.biased(lambda x: np.prod([evaluate(each, x) for each in weightings], axis=0))
+        return distribution
+    return distribution.biased(
+        lambda x: np.prod([evaluate(each, x) for each in weightings], axis=0)
+    )
 
 
 def screen(fits: Mapping[str, Fit], sample: Sample) -> dict[str, Goodness]:
@@ -169,11 +174,9 @@ def bootstrap(
     distances: dict[str, list[float]] = {name: [] for name in fits}
     for (candidate, _, _), part in zip(tasks, done, strict=True):
         distances[candidate.name] += part
+    points = empirical(sample, next(iter(fits.values())).discrete)
     # Resampled rows are compared step with step, which leaves out the height of a step.
-    points, reach = (
-        empirical(sample, next(iter(fits.values())).discrete),
-        1.0 if is_parametric(sample) else 0.5,
-    )
+    reach = 1.0 if is_parametric(sample) else 0.5
     for name, resampled in distances.items():
         # A family that can seldom be refitted has no p-value, and keeps the screen's verdict.
         if 2 * len(resampled) >= n_resamples:
@@ -210,13 +213,15 @@ def _resampled_distances(
     for index, rng in enumerate(streams):
         try:
             again = sample.with_values(draws[index]) if parametric else _resampled_rows(sample, rng)
-            law = scored_distribution(fit_sample(again, candidate.family, candidate.fixed), again)
+            distribution = scored_distribution(
+                fit_rows(again, candidate.family, candidate.fixed)[0], again
+            )
         except InputError:
             continue
         if parametric:
-            distances.append(empirical(again, fit.discrete).distance(law))
+            distances.append(empirical(again, fit.discrete).distance(distribution))
         else:
-            gap = np.subtract(*Empirical(again, points.x).beside(law))
+            gap = np.subtract(*Empirical(again, points.x).beside(distribution))
             distances.append(float(np.abs(gap - original).max()))
     return distances
 
@@ -227,12 +232,3 @@ def _resampled_rows(sample: Sample, rng: np.random.Generator) -> Sample:
     if not counts[sample.scored].any():
         raise InputError("The resample holds no scored row.")
     return replace(sample, counts=counts).take(counts > 0)
-
-
-def _effective_size(sample: Sample) -> float:
-    """Kish's size under both the sampling weights and the focus."""
-    if sample.emphasis is None or sample.mass is None:
-        return sample.effective_n
-    each = sample.emphasis if sample.weights is None else sample.emphasis * sample.weights
-    top = each.max()
-    return float((sample.mass.sum() / top) ** 2 / ((sample.mass / top) @ (each / top)))

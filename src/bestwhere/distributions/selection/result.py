@@ -10,15 +10,12 @@ import numpy as np
 from bestwhere.confidence.vuong_result import VuongSet
 from bestwhere.distributions.distribution import Distribution
 from bestwhere.distributions.family import SetAside
-from bestwhere.distributions.result import Fit
+from bestwhere.distributions.result import USUAL_LEVELS, Fit, read_levels
 from bestwhere.distributions.sample import Sample
 from bestwhere.distributions.selection.goodness import Goodness
-from bestwhere.errors import InputError, suggestion
-from bestwhere.results import Result
-from bestwhere.storage import PathLike, State, json_ready, write_state
-
-# The quantiles that summaries and `to_dict` show.
-USUAL_LEVELS = (0.5, 0.9, 0.99, 0.999)
+from bestwhere.errors import suggestion
+from bestwhere.results import SavedResult
+from bestwhere.storage import State, json_ready
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,13 +39,6 @@ class Range:
         table = np.array(list(values), dtype=float)
         parts = (table[0], table.min(axis=0), table.max(axis=0))
         return cls(*(part if table.ndim > 1 else float(part) for part in parts))
-
-
-def read_levels(q: Any) -> Any:
-    levels = np.asarray(q, dtype=float)
-    if not np.all((levels > 0) & (levels < 1)):
-        raise InputError("A quantile's probability lies between 0 and 1. For 99% use 0.99.")
-    return levels
 
 
 def quantile_records(found: Range | None) -> list[dict[str, Any]]:
@@ -83,7 +73,7 @@ class Fits(dict[str, Fit]):
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class DistributionSet(Result):
+class DistributionSet(SavedResult):
     """The families that the data cannot rule out as best, and their fits.
 
     Families go by the names they were asked for by.
@@ -190,7 +180,7 @@ class DistributionSet(Result):
             `fits[name].quantile(q)`.
         """
         levels = read_levels(q)
-        return self.across(lambda law: law.ppf(levels))
+        return self.across(lambda distribution: distribution.ppf(levels))
 
     @cached_property
     def usual_quantiles(self) -> Range | None:
@@ -250,7 +240,3 @@ class DistributionSet(Result):
             fixed=dict(state["fixed"]),
             cautions=tuple(map(str, state["cautions"])),
         )
-
-    def save(self, path: PathLike) -> None:
-        """Write the result, without its rows, as JSON that `bestwhere.load` reads."""
-        write_state(path, self.kind, self.to_state())

@@ -9,13 +9,12 @@ from typing import Any, ClassVar, overload
 import numpy as np
 
 from bestwhere.distributions.distribution import Distribution
+from bestwhere.distributions.result import USUAL_LEVELS, read_levels
 from bestwhere.distributions.sample import Sample
 from bestwhere.distributions.selection.result import (
-    USUAL_LEVELS,
     DistributionSet,
     Range,
     quantile_records,
-    read_levels,
 )
 from bestwhere.distributions.splice.distribution import Spliced
 from bestwhere.distributions.splice.weights import (
@@ -27,14 +26,14 @@ from bestwhere.distributions.splice.weights import (
 )
 from bestwhere.errors import InputError
 from bestwhere.limits import check_limit
-from bestwhere.results import Result
-from bestwhere.storage import PathLike, State, json_ready, write_state
+from bestwhere.results import SavedResult
+from bestwhere.storage import State, json_ready
 
 _MEMBERS_IN_A_DICT = 200
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class Member(Result):
+class Member(SavedResult):
     """One spliced model: a family and a weight for each piece.
 
     Attributes
@@ -92,10 +91,6 @@ class Member(Result):
             distribution=Spliced.from_state(state["distribution"]),
         )
 
-    def save(self, path: PathLike) -> None:
-        """Write the member as JSON that `bestwhere.load` reads."""
-        write_state(path, self.kind, self.to_state())
-
 
 class Members(Sequence[Member]):
     """Every combination of one surviving family per piece, built when asked for.
@@ -140,7 +135,7 @@ def _check_count(count: int) -> None:
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class Splice(Result):
+class Splice(SavedResult):
     """The spliced models that the data cannot rule out.
 
     Attributes
@@ -240,7 +235,7 @@ class Splice(Result):
             With `estimate`, `low` and `high`.
         """
         levels = read_levels(q)
-        return Range.of(law.ppf(levels) for law in self._extremes)
+        return Range.of(distribution.ppf(levels) for distribution in self._extremes)
 
     def across(self, measure: Callable[[Distribution], Any]) -> Range:
         """`quantile` for any other figure, such as `lambda d: d.mean()`. It visits every member."""
@@ -291,10 +286,6 @@ class Splice(Result):
             ),
             **{name: read(state[name]) for name, read in _SAVED.items()},
         )
-
-    def save(self, path: PathLike) -> None:
-        """Write the result, without its rows, as JSON that `bestwhere.load` reads."""
-        write_state(path, self.kind, self.to_state())
 
 
 _SAVED: dict[str, Callable[[Any], Any]] = {

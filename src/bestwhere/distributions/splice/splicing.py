@@ -3,7 +3,6 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from itertools import pairwise
-from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -29,7 +28,14 @@ from bestwhere.distributions.selection.result import DistributionSet
 from bestwhere.distributions.splice.cuts import choose_cuts, split_rows
 from bestwhere.distributions.splice.result import Splice
 from bestwhere.distributions.splice.weights import CRITERIA, measure_overlaps
-from bestwhere.errors import InputError, check_alpha, check_choice, suggests_options
+from bestwhere.errors import (
+    InputError,
+    check_alpha,
+    check_choice,
+    check_seed,
+    check_whole,
+    suggests_options,
+)
 
 # How many of the default families place a cut.
 _SCOUTS = 4
@@ -99,20 +105,21 @@ def splice(
     check_alpha(alpha)
     check_choice("rule", rule, RULES)
     check_choice("criterion", criterion, CRITERIA)
+    check_seed(rng)
     given = _read_cuts(cuts)
     lists = _read_lists(families, given, n_pieces)
     sample = read_sample(x, region=region, censored=censored, counts=counts, weights=weights)
     named = [candidate for each in lists for candidate in each or ()]
     check_one_kind(named)
     discrete = all(c.family.discrete for c in named) if named else taken_for_counts(sample)
-    notes = sample.cautions + (() if named else default_caution(sample, discrete))
+    cautions = sample.cautions + (() if named else default_caution(sample, discrete))
     if sample.n_outside:
-        notes += (f"The {sample.n_outside:,} values outside the region were left out.",)
+        cautions += (f"The {sample.n_outside:,} values outside the region were left out.",)
     if criterion == "l2" and sample.lower is not None:
         raise InputError('`criterion="l2"` needs exact values. Use `criterion="kl"`.')
     if region is None and (floor := abrupt_floor(sample)) is not None:
         sample = sample.within(floor, np.inf)
-        notes += (
+        cautions += (
             f"The values start abruptly at {floor:g}, which was taken for a reporting threshold: "
             "the splice puts no mass below it. To set another floor, give it in `region=`.",
         )
@@ -156,7 +163,7 @@ def splice(
         sample=sample,
     )
     result = replace(result, single=_single_family(result, sample, list(used.values())))
-    return replace(result, cautions=(*_misfits(pieces), *notes, *_cautions(result)))
+    return replace(result, cautions=(*_misfits(pieces), *cautions, *_cautions(result)))
 
 
 def piece_name(low: float, high: float) -> str:
@@ -185,10 +192,8 @@ def _read_lists(
     families: Any, cuts: tuple[float, ...] | None, n_pieces: Any
 ) -> list[list[Candidate] | None]:
     """Each piece's candidates, or None where they are left to the default."""
-    if n_pieces is not None and (
-        not isinstance(n_pieces, Integral) or not 2 <= int(n_pieces) <= 50
-    ):
-        raise InputError(f"`n_pieces=` cannot be {n_pieces!r}. Give a whole number from 2 to 50.")
+    if n_pieces is not None:
+        n_pieces = check_whole("n_pieces", n_pieces, 2, 50)
     if cuts is not None and n_pieces not in (None, len(cuts) + 1):
         raise InputError(f"These cuts make {len(cuts) + 1} pieces. Leave out `n_pieces=`.")
     count = n_pieces if cuts is None else len(cuts) + 1
@@ -241,7 +246,7 @@ def _share(sample: Sample, piece: Sample) -> float:
 
 def _single_family(result: Splice, sample: Sample, candidates: list[Candidate]) -> str | None:
     """A surviving family that makes the splice needless."""
-    unit = sample.effective_n / sample.n
+    unit = sample.n_effective / sample.n
     # Searching for a cut gains more by chance than estimating a parameter does.
     searched = 2 * len(result.cuts) * (result.n_choosing > 0)
     spliced = unit * result.best.loglik - result.best.n_params - searched

@@ -53,8 +53,8 @@ def measure_overlaps(
     observed = share * np.diff(cumulative[1:], prepend=0).clip(0)
     overlaps = {}
     for name, fit in fits.items():
-        law = fit.distribution
-        expected = np.diff(law.cdf(edges)).clip(0)
+        distribution = fit.distribution
+        expected = np.diff(distribution.cdf(edges)).clip(0)
         overlaps[name] = Overlap(
             share,
             affinity=float(np.sqrt(observed * expected).sum()),
@@ -67,15 +67,15 @@ def measure_overlaps(
             nodes, weights = special.roots_legendre(200)
             overlaps[name] = replace(
                 overlaps[name],
-                mean_density=float(share * values.average(law.pdf(values.x))),
-                square=float(law.pdf(law.ppf((nodes + 1) / 2)) @ weights / 2),
+                mean_density=float(share * values.average(distribution.pdf(values.x))),
+                square=float(distribution.pdf(distribution.ppf((nodes + 1) / 2)) @ weights / 2),
             )
     return overlaps
 
 
 def _windows(piece: Sample, discrete: bool) -> Floats:
     """The edges of about 2 n^⅓ windows. An open end stops just past the last value."""
-    x, n = piece.values.x, piece.effective_n
+    x, n = piece.values.x, piece.n_effective
     count = int(min(2 * n ** (1 / 3), 64))
     last = np.unique(x.searchsorted(piece.values.quantile(np.arange(1, count) / count)))
     last = last[last < x.size - 1]

@@ -6,10 +6,9 @@ from typing import Any
 from bestwhere.calls import Variable, call_text
 from bestwhere.distributions.family import SetAside
 from bestwhere.distributions.fitting import fit
-from bestwhere.distributions.result import Fit
+from bestwhere.distributions.result import USUAL_LEVELS, Fit
 from bestwhere.distributions.sample import Power
 from bestwhere.distributions.search import CONVERGED, NO_MAXIMUM
-from bestwhere.distributions.selection.result import USUAL_LEVELS
 from bestwhere.report.summary import Grid, Summary, level, number
 from bestwhere.storage import json_ready
 
@@ -107,11 +106,11 @@ def _method(result: Fit) -> tuple[str, ...]:
             "The likelihood allows for values having been sampled in proportion to the bias; "
             "`sample_distribution` is the distribution of the values as recorded."
         )
-    if "censored" in result.features:
+    if "censored" in result.given:
         fitted.append("A censored row contributes the probability of its interval.")
-    if "focus" in result.features:
+    if "focus" in result.given:
         fitted.append("Each row's score is weighted by the focus.")
-    robust = {"weights", "focus"} & set(result.features)
+    robust = {"weights", "focus"} & set(result.given)
     source = "the sandwich formula" if robust else "the observed information"
     errors = (
         f"Standard errors come from {source}. A quantile's interval holds every value that a "
@@ -122,7 +121,7 @@ def _method(result: Fit) -> tuple[str, ...]:
 
 def sample_options(result: Fit) -> dict[str, Any]:
     """The arguments that described the sample, as `call_text` takes them."""
-    options: dict[str, Any] = {name: Variable(name) for name in result.features}
+    options: dict[str, Any] = {name: Variable(name) for name in result.given}
     if region_words(result):
         options["region"] = tuple(json_ready(result.region))
     if result.bias is not None:

@@ -4,7 +4,8 @@ from collections import Counter
 from itertools import islice
 
 from bestwhere.distributions.groups import Entry, Grouped, label_text
-from bestwhere.distributions.selection.result import USUAL_LEVELS, DistributionSet
+from bestwhere.distributions.result import USUAL_LEVELS
+from bestwhere.distributions.selection.result import DistributionSet
 from bestwhere.report.summaries.fit import population
 from bestwhere.report.summaries.selection import RANGE_NOTE
 from bestwhere.report.summary import (

@@ -4,11 +4,12 @@ import math
 from dataclasses import replace
 
 from bestwhere.calls import call_text
+from bestwhere.distributions.result import USUAL_LEVELS
 from bestwhere.distributions.selection.compare import compare_distributions
-from bestwhere.distributions.selection.result import USUAL_LEVELS, DistributionSet, Range
+from bestwhere.distributions.selection.result import DistributionSet, Range
 from bestwhere.report.summaries import vuong_set
 from bestwhere.report.summaries.fit import population, region_words, sample_options
-from bestwhere.report.summary import Grid, Summary, aic_gap, number, pvalue, spoken
+from bestwhere.report.summary import Grid, Summary, aic_gap, number, pvalue
 
 RANGE_NOTE = (
     "The range shows how much the choice of model matters. It leaves out the error in each "
@@ -30,7 +31,7 @@ def summarise(result: DistributionSet) -> Summary:
     if (found := result.usual_quantiles) is not None:
         grids.append(quantile_grid(found, f"Quantiles of {whose}"))
         if not result.all_poor:
-            answer += " " + quantile_sentence(found, whose) + _without_poor(result, found)
+            answer += " " + quantile_sentence(found, whose)
     if fit.n_outside:
         used = "count only as lying there" if fit.score == "censored" else "were left out"
         note = f"{grids[0].note} The {fit.n_outside:,} values outside the region {used}."
@@ -50,20 +51,6 @@ def quantile_sentence(found: Range, whose: str) -> str:
     estimate, low, high = (number(part[at]) for part in (found.estimate, found.low, found.high))
     spread = "" if low == high else f" ({low} to {high} across those not ruled out)"
     return f"By that model, 99% of {whose} are at most {estimate}{spread}."
-
-
-def _without_poor(result: DistributionSet, whole: Range) -> str:
-    """The range over the survivors that also fit, where the others widen it."""
-    poor = [name for name in result.included if result.goodness[name].poor]
-    if not poor or result.best in poor:
-        return ""
-    sound = (result.fits[name] for name in result.included if name not in poor)
-    found, at = Range.of(fit.distribution.ppf(0.99) for fit in sound), USUAL_LEVELS.index(0.99)
-    low, high = number(found.low), number(found.high)
-    if (low, high) == (number(whole.low[at]), number(whole.high[at])):
-        return ""
-    span = f"the range is {low} to {high}" if low != high else f"only {low} remains"
-    return f" Without {spoken(tuple(poor), 4)}, which fit{'s' * (len(poor) == 1)} poorly, {span}."
 
 
 def quantile_grid(found: Range, title: str) -> Grid:

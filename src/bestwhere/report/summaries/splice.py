@@ -3,7 +3,7 @@
 from itertools import pairwise
 
 from bestwhere.calls import Variable, call_text
-from bestwhere.distributions.selection.result import USUAL_LEVELS
+from bestwhere.distributions.result import USUAL_LEVELS
 from bestwhere.distributions.splice.result import Member, Splice
 from bestwhere.distributions.splice.splicing import piece_name, splice
 from bestwhere.report.summaries import selection, vuong_set
@@ -86,7 +86,7 @@ def _method(result: Splice) -> tuple[str, ...]:
 
 
 def _call(result: Splice) -> str:
-    given = (name for piece in result.pieces for name in piece.fits[piece.best].features)
+    given = (name for piece in result.pieces for name in piece.fits[piece.best].given)
     options = {
         "cuts": "auto" if result.n_choosing else list(result.cuts),
         "families": [[*piece.fits, *piece.set_aside] for piece in result.pieces],

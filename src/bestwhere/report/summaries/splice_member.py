@@ -1,6 +1,6 @@
 """One spliced model in words."""
 
-from bestwhere.distributions.selection.result import USUAL_LEVELS
+from bestwhere.distributions.result import USUAL_LEVELS
 from bestwhere.distributions.splice.result import Member
 from bestwhere.report.summaries.splice import described, members_grid
 from bestwhere.report.summary import Grid, Summary, number
