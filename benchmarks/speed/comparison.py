@@ -66,15 +66,17 @@ def arch_by_group(folder, shape, n_groups):
     return lambda: [MCS(one, 0.05, seed=0).compute() for one in losses]
 
 
-def routing(folder, n, job):
+def routing(folder, n, job, by_polars=False):
     import polars as pl
 
     import bestwhere as bw
 
     table, features, models = forecasts(n, n_features=4, n_models=3)
     result = bw.compare(table[:20_000], actual="y", models=models, features=features)
-    if job == "polars":
-        rules = pl.sql_expr(result.to_sql().replace("NULLIF(", "(").replace(", 'NaN')", ")"))
+    if by_polars:
+        sql = result.to_sql().replace("NULLIF(", "(").replace(", 'NaN')", ")")
+        # Without its quotes, a model's name is its column of predictions.
+        rules = pl.sql_expr(sql.replace("'", "") if job == "predict" else sql)
         return lambda: table.select(rules)
     if job == "save":
         return lambda: (result.save(folder / "map.json"), bw.load(folder / "map.json").to_sql())
@@ -112,6 +114,7 @@ CASES = [
     against_tree("20,000 rows × 500 features × 8 models", {"n": 20_000, "n_features": 500}, part=4),
     against_tree("50,000 rows × 20 features × 200 models", {"n": 50_000, "n_models": 200}, part=4),
     by_groups(100_000, 20),
+    by_groups(40_000, 1_000),
     by_groups(400_000, 10_000),
     Case(
         "RegionTree.fit, 100,000 rows × 20 features × 8 models",
@@ -122,10 +125,10 @@ CASES = [
         Case(
             f"{job}, {n:,} rows",
             partial(routing, n=n, job=job),
-            {"Polars evaluating the rules": partial(routing, n=n, job="polars")},
-            target=0.5 if job == "choose" else None,
+            {"Polars evaluating the rules": partial(routing, n=n, job=job, by_polars=True)},
         )
-        for job, n in (("choose", 1_000_000), ("choose", 10_000_000), ("predict", 1_000_000))
+        for job in ("choose", "predict")
+        for n in (1_000_000, 10_000_000)
     ),
     Case("save, load and to_sql", partial(routing, n=20_000, job="save"), {}),
 ]

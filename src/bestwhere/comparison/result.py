@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from bestwhere.arrays import Floats, Ints, Name, rows_by_code
+from bestwhere.arrays import Floats, Ints, Name
 from bestwhere.checks import check_finite
 from bestwhere.comparison.inputs import name_array
 from bestwhere.comparison.router import Router
@@ -15,7 +15,7 @@ from bestwhere.regions.features import Features
 from bestwhere.regions.findings import Gain, Region
 from bestwhere.results import SavedResult
 from bestwhere.storage import State, json_ready, plain_name
-from bestwhere.tables.columns import as_labels, read_matrix
+from bestwhere.tables.columns import as_labels, read_matrix, read_numbers
 from bestwhere.tables.frames import Table
 
 _FILL_IN = "Fill in the prediction, or remove that row."
@@ -91,10 +91,10 @@ class Comparison(SavedResult):
 
         labels = self.columns_hold == "labels"
         predicted = np.empty(table.n_rows, dtype=object if labels else np.float64)
-        chosen = rows_by_code(self.router.choose(table), len(self.models))
-        for name, places in zip(self.models, chosen, strict=True):
-            if len(places):
-                predicted[places] = _predictions_at(table, name, places, labels)
+        chosen = self.router.choose(table)
+        for model in np.unique(self.router.region_map.models).tolist():
+            if len(places := np.flatnonzero(chosen == model)):
+                predicted[places] = _predictions_at(table, self.models[model], places, labels)
         return predicted
 
     def weights(self, rows: Any) -> Floats:
@@ -147,7 +147,7 @@ def _predictions_at(table: Table, name: Name, rows: Ints, labels: bool) -> np.nd
         column = as_labels(table.column(name)).gather(rows)
         values, absent = column.to_numpy(), column.is_null().to_numpy()
     else:
-        values = read_matrix(table, [name])[rows, 0]
+        values = read_numbers(table.column(name), f"Column {name!r}").take(rows)
         absent = ~np.isfinite(values)
     if absent.any():
         raise InputError(

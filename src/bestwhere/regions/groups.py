@@ -1,6 +1,7 @@
 """Regions that the user gives: one for each combination of values in some features."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import ClassVar
 
 import numpy as np
@@ -22,19 +23,23 @@ class GroupMap:
     keys: Floats
     models: Ints
 
+    @cached_property
+    def _steps(self) -> list[tuple[Floats, Ints]]:
+        """For each used feature, its sorted values and the codes of the keys' prefixes so far."""
+        steps, codes = [], np.zeros(len(self.keys), dtype=np.intp)
+        for keys in self.keys.T:
+            levels, places = np.unique(keys, return_inverse=True)
+            prefixes, codes = np.unique(codes * len(levels) + places, return_inverse=True)
+            steps.append((levels, prefixes))
+        return steps
+
     def apply(self, features: Features) -> Ints:
-        key_codes = np.zeros(len(self.keys), dtype=np.intp)
-        row_codes: Ints = np.zeros(features.n_rows, dtype=np.intp)
-        # After each column both codes number the known prefixes, and −1 marks any other row.
-        for index, keys in zip(self.used_features, self.keys.T, strict=True):
-            levels, key_levels = np.unique(keys, return_inverse=True)
-            row_levels = _places(features, index, levels)
-            prefixes, key_codes = np.unique(
-                key_codes * len(levels) + key_levels, return_inverse=True
-            )
-            joined = np.where(row_levels < 0, -1, row_codes * len(levels) + row_levels)
-            row_codes = _find(prefixes, joined.clip(-1))
-        return np.where(row_codes < 0, len(self.keys), row_codes)
+        codes: Ints = np.zeros(features.n_rows, dtype=np.intp)
+        # After each column the codes number the known prefixes, and −1 marks any other row.
+        for index, (levels, prefixes) in zip(self.used_features, self._steps, strict=True):
+            places = _places(features, index, levels)
+            codes = _find(prefixes, np.where(places < 0, -1, codes * len(levels) + places).clip(-1))
+        return np.where(codes < 0, len(self.keys), codes)
 
     def describe(self, schema: tuple[Feature, ...]) -> list[str]:
         used = [schema[index] for index in self.used_features]
@@ -83,6 +88,10 @@ def _places(features: Features, index: int, levels: Floats) -> Ints:
     """Each row's place among the sorted `levels` of one feature, or −1."""
     feature, values = features.schema[index], features.column(index)
     if feature.is_ordered:
+        # Small whole numbers, such as those of stores, can be looked up instead of searched for.
+        if feature.is_whole and 0 <= values.min(initial=0) <= values.max(initial=0) < len(values):
+            whole = values.astype(np.intp)
+            values = whole if (whole == values).all() else values
         return _find(levels, values)
     every_code = np.append(np.arange(len(feature.categories) + 1), MISSING)
     return _find(levels, _as_keys(feature, every_code)).take(values)

@@ -10,9 +10,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from bestwhere.arrays import Floats, Ints
+from bestwhere.compiled import njit
 from bestwhere.confidence.design import Design
 from bestwhere.confidence.interval import mean_z
-from bestwhere.parallel import run_each
+from bestwhere.parallel import run_threads
+from bestwhere.progress import track
 from bestwhere.regions.balls import BallMap
 from bestwhere.regions.distances import Space, first_balls, squared_distances
 from bestwhere.regions.features import Features
@@ -127,15 +129,15 @@ class MoMaLearner(Learner):
 
         tasks = list(zip(splits, rng.spawn(len(splits)), strict=True))
         n_jobs = n_jobs if len(losses) >= _ROWS_FOR_THREADS else 1
-        by_fold = run_each(judge, tasks, "Validating balls", n_jobs=n_jobs, prefer="threads")
-        judged = np.concatenate([unseen for _, unseen in splits])
-        order = judged.argsort()
-        judged, achieved = judged[order], np.concatenate(by_fold)[order]
-        design = design.take(judged)
+        by_fold = list(track(run_threads(judge, tasks, n_jobs), "Validating balls", len(tasks)))
+        rows = np.concatenate([unseen for _, unseen in splits])
+        order = rows.argsort()
+        rows, achieved = rows[order], np.concatenate(by_fold)[order]
+        design = design.take(rows)
         # The rival is the best single model in hindsight, which errs towards one region.
-        rival = total_losses(losses[judged], design).argmin()
+        rival = total_losses(losses[rows], design).argmin()
         choice = int(total_losses(achieved, design).argmin())
-        z = mean_z(losses[judged, rival] - achieved[:, choice], design)
+        z = mean_z(losses[rows, rival] - achieved[:, choice], design)
         return shares[choice] if z > _GATE else None
 
 
@@ -145,7 +147,7 @@ def grow_balls(
     """Steps II and III, with `least` as d."""
     # A model has no lead over its own copy, which would hide the peak.
     distinct = _distinct_columns(losses)
-    by_model = np.ascontiguousarray(losses.T[distinct])
+    losses = np.ascontiguousarray(losses[:, distinct])
     remaining = np.arange(len(points))
     parts = np.empty(len(points), dtype=np.intp)
     centres: list[int] = []
@@ -153,7 +155,7 @@ def grow_balls(
     while len(remaining) >= least:
         centre = int(remaining[rng.integers(len(remaining))])
         distances = squared_distances(points, remaining, centre, caps)
-        radius, model = _grow_one(distances, remaining, by_model, least, stop)
+        radius, model = _grow_one(distances, remaining, losses, least, stop)
         inside = distances <= radius
         parts[remaining[inside]] = len(centres)
         remaining = remaining[~inside]
@@ -162,12 +164,12 @@ def grow_balls(
         models.append(model)
     if len(remaining):
         parts[remaining] = len(centres)
-        models.append(int(by_model[:, remaining].sum(axis=1).argmin()))
+        models.append(int(losses[remaining].sum(axis=0).argmin()))
     return Balls(np.array(centres, dtype=np.intp), np.array(radii), distinct[models], parts)
 
 
 def _grow_one(
-    distances: Floats, rows: Ints, by_model: Floats, least: int, stop: str
+    distances: Floats, rows: Ints, losses: Floats, least: int, stop: str
 ) -> tuple[float, int]:
     """One ball's squared radius and model. Most balls are small, so it looks nearby first."""
     count = max(8 * least, 512)
@@ -177,25 +179,40 @@ def _grow_one(
             near = near[distances[near].argsort()]
         else:
             near = distances.argsort()
-        radii = distances[near]
-        totals = by_model.take(rows[near], axis=1).cumsum(axis=1)
+        model, peak, last, is_overtaken = _follow_lead(distances, near, rows, losses, least)
+        if is_overtaken or len(near) == len(rows):
+            return (last if stop == "paper" else peak), model
+        count *= 8
+
+
+@njit(cache=True, nogil=True)
+def _follow_lead(
+    distances: Floats, near: Ints, rows: Ints, losses: Floats, least: int
+) -> tuple[int, float, float, bool]:
+    """Add rows in the order `near`, until the best model on the first `least` is overtaken.
+
+    Returns it, the squared radii where its lead peaked and where it last led, and whether it was.
+    """
+    totals = np.zeros(losses.shape[1])
+    model, top, peak, last = -1, -np.inf, 0.0, 0.0
+    for place in range(len(near)):
+        radius, row = distances[near[place]], rows[near[place]]
+        for other in range(len(totals)):
+            totals[other] += losses[row, other]
         # Rows at one distance enter together, so a ball can end only where the distance rises.
-        ends = least - 1 + np.flatnonzero(np.diff(radii[least - 1 :], append=np.inf))
-        model = int(totals[:, ends[0]].argmin())
-        # As in argmin, a tie goes to the earlier model.
-        lead_over_earlier = totals[:model].min(axis=0, initial=np.inf) - totals[model]
-        lead_over_later = totals[model + 1 :].min(axis=0, initial=np.inf) - totals[model]
-        overtaken = ((lead_over_earlier <= 0) | (lead_over_later < 0))[ends]
-        if overtaken.any():
-            ends = ends[: overtaken.argmax()]
-        elif len(near) < len(rows):
-            count *= 8
+        if place + 1 < least or (place + 1 < len(near) and distances[near[place + 1]] == radius):
             continue
-        if stop == "paper":
-            return float(radii[ends[-1]]), model
-        backwards = ends[::-1]
-        lead = np.minimum(lead_over_earlier, lead_over_later)[backwards]
-        return float(radii[backwards[lead.argmax()]]), model
+        leader, lead = 0, np.inf
+        for other in range(1, len(totals)):
+            lead = min(lead, totals[other] - totals[leader])
+            if lead < 0:
+                leader, lead = other, -lead
+        if model >= 0 and leader != model:
+            return model, peak, last, True
+        model, last = leader, radius
+        if lead >= top:
+            top, peak = lead, radius
+    return model, peak, last, False
 
 
 def _distinct_columns(losses: Floats) -> Ints:

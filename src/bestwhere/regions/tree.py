@@ -10,6 +10,7 @@ from bestwhere.confidence.design import Design
 from bestwhere.confidence.interval import mean_z
 from bestwhere.limits import check_limit
 from bestwhere.parallel import run_threads
+from bestwhere.progress import track
 from bestwhere.regions.boxes import rules_from_tree
 from bestwhere.regions.features import Features
 from bestwhere.regions.folds import Split, validation_splits
@@ -119,8 +120,9 @@ class TreeLearner(Learner):
             prices = prices[tree.pruned(prices)[1] == 1]
             n_folds = next(count for count, most in _FOLDS if len(rows) < most)
             splits = validation_splits(len(rows), apparent_design(features, design), rng, n_folds)
-            trials = list(run_threads(partial(_try, grower, prices), splits, n_jobs))
-            choice, z = _verdict(trials, losses, design)
+            trials = run_threads(partial(_try, grower, prices), splits, n_jobs)
+            done = list(track(trials, "Validating regions", len(splits)))
+            choice, z = _verdict(done, losses, design)
             price = prices[choice]
         return rules_from_tree(grower.refine(tree.subtree(price), rows).subtree(price), grower), z
 
