@@ -13,6 +13,20 @@ def test_without_true_regions_there_is_one(rows):
     assert one_model >= 0.95
 
 
+@pytest.mark.parametrize("options", [{}, {"rows_in_memory": 2000}])
+def test_the_luck_of_undeclared_patients_is_not_mapped(options):
+    rng, patient = np.random.default_rng(0), np.arange(4000) // 130
+    counts = []
+    for _ in range(10):
+        losses = rng.normal(size=(31, 3))[patient] + rng.normal(size=(4000, 3))
+        table = pl.LazyFrame(
+            dict(zip("abc", losses.T, strict=True)) | {"age": rng.random(31)[patient]}
+        )
+        asked = {"models": [*"abc"], "features": "age", "higher_is_better": False}
+        counts.append(len(bw.compare(table, **asked, **options).regions))
+    assert counts.count(1) >= 9
+
+
 def test_planted_regions_give_their_gain_and_the_interval_covers_it():
     _, share_of_gain, covered, _ = simulate(World(), 4000, runs=60)
     assert share_of_gain >= 0.9

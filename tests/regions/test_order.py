@@ -27,10 +27,11 @@ def clusters(**columns):
     [
         {},
         {"month": ROW // 8 % 12},
+        {"price": RNG.random(375)[ROW // 8]},
         {"strike": RNG.random(3000) < 0.004},
         {"country": (SHOP // 10).astype(str)},
     ],
-    ids=["alone", "a finer cycle", "a rare flag", "a coarser key"],
+    ids=["alone", "a finer cycle", "a finer feature", "a rare flag", "a coarser key"],
 )
 def test_runs_of_a_cluster_level_feature_are_the_clusters(others):
     size = np.where(SHOP == 4, np.nan, SIZE)
@@ -44,6 +45,7 @@ def test_runs_of_a_cluster_level_feature_are_the_clusters(others):
         {"sorted": np.sort(NOISE)},
         {"trend": ROW / 1000 + NOISE},
         {"city": (ROW // 1000).astype(str)},
+        {"horizon": ROW // 250 % 4},
         {"constant": np.ones(3000), "absent": np.full(3000, np.nan)},
     ],
     ids=lambda columns: next(iter(columns)),

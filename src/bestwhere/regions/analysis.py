@@ -26,7 +26,7 @@ from bestwhere.regions.findings import Gain, Region
 from bestwhere.regions.folds import Split
 from bestwhere.regions.groups import GroupMap
 from bestwhere.regions.maps import Learner, RegionMap
-from bestwhere.regions.order import follows_row_order, is_sorted_by
+from bestwhere.regions.order import apparent_design, follows_row_order, is_sorted_by
 from bestwhere.regions.outcomes import Outcomes, Savings, take_rows
 from bestwhere.regions.rules import RuleMap
 from bestwhere.regions.switching import Contest, choose_for_groups
@@ -124,6 +124,11 @@ class Job(ABC):
     def is_sorted_by(self, used: list[int]) -> bool:
         return follows_row_order(self.outcomes.design) and is_sorted_by(self.features, used)
 
+    def shares_luck(self, used: list[int]) -> bool:
+        """Whether held-out rows lie in runs with learned ones, and so cannot settle a doubt."""
+        design = self.outcomes.design
+        return self.is_sorted_by(used) or apparent_design(self.features, design) is not design
+
     def run(self, partition: Learner | list[int]) -> Analysis:
         """`partition` learns the regions, or lists the features whose values give them."""
         found = self._given(partition) if isinstance(partition, list) else self._learned(partition)
@@ -145,9 +150,8 @@ class Job(ABC):
             self.settings.n_jobs,
         )
         is_validated = doubt < 0
-        # In a table sorted by the map, held-out rows lie beside learned ones and share their luck.
         if len(set(region_map.models.tolist())) == 1 or (
-            not is_validated and self.is_sorted_by(region_map.used_features)
+            not is_validated and self.shares_luck(region_map.used_features)
         ):
             return self._one_region(*weak_search(features, design))
 

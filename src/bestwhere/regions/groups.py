@@ -26,7 +26,8 @@ class GroupMap:
     @cached_property
     def _steps(self) -> list[tuple[Floats, Ints]]:
         """For each used feature, its sorted values and the codes of the keys' prefixes so far."""
-        steps, codes = [], np.zeros(len(self.keys), dtype=np.intp)
+        steps: list[tuple[Floats, Ints]] = []
+        codes = np.zeros(len(self.keys), dtype=np.intp)
         for keys in self.keys.T:
             levels, places = np.unique(keys, return_inverse=True)
             prefixes, codes = np.unique(codes * len(levels) + places, return_inverse=True)

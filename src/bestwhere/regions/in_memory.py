@@ -31,6 +31,10 @@ class RowJob(Job):
         design = apparent_design(self.features, self.outcomes.design)
         return hold_out(self.features.n_rows, design, self.rng)
 
+    def shares_luck(self, used: list[int]) -> bool:
+        # Apparent clusters are held out whole.
+        return self.is_sorted_by(used)
+
     def judge_map(self, region_map: RegionMap, unseen: Ints) -> tuple[RegionSums, Savings]:
         region, count = region_map.apply(self.features), len(region_map.models)
         sizes, own = np.bincount(region, minlength=count), region[unseen]

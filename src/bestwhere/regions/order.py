@@ -45,16 +45,17 @@ def apparent_design(features: Features, design: Design) -> Design:
     sample = np.array([some.column(index) for index in range(len(features.schema))])
     slow = np.flatnonzero(_changes(sample).sum(axis=1) <= some.n_rows / _SHORTEST_MEAN_RUN)
     _, strata, others = _sort_keys(features, slow.tolist())
+    cycles = [runs.index for runs in others if _is_cycle(runs.values)]
 
     starts, fewest = strata, max(_FEWEST_CLUSTERS, 2 * len(strata))
-    for runs in others:
-        # A much finer feature probably varies within a cluster, as the month does in a series.
+    for runs in (runs for runs in others if runs.index not in cycles):
+        # A much finer feature probably varies within a cluster, as a price does in a shop.
         count = effective_size(np.diff(starts, append=n_rows))
         if count >= 2 * fewest or (count >= fewest and len(runs.starts) > 4 * len(starts)):
             break
         starts = np.union1d(starts, runs.starts)
     if len(starts) < fewest:
-        if not _wanders(sample):
+        if not _wanders(np.delete(sample, cycles, axis=0)):
             return design
         # The clusters' ends are hidden, so the rows are cut in as few places as will do.
         shares = np.arange(_STRETCHES) / _STRETCHES
@@ -124,6 +125,13 @@ def _is_key(feature: Feature, runs: _Runs, strata: Ints, n_rows: int) -> bool:
     return len(np.unique(values)) <= _MOST_VALUES_OF_A_KEY and _is_monotone(steps)
 
 
+def _is_cycle(values: Column) -> bool:
+    """Whether runs sweep through the same values again and again, as horizons or months do."""
+    period = len(np.unique(values))
+    # Two values have no choice but to alternate.
+    return 2 < period <= len(values) / 2 and np.array_equal(values[period:], values[:-period])
+
+
 def _is_monotone(steps: Floats) -> bool:
     return not ((steps > 0).any() and (steps < 0).any())
 
@@ -137,7 +145,7 @@ def _wanders(sample: Floats) -> bool:
     """Whether some feature moves between levels along the rows. A steady trend does not count."""
     length = sample.shape[1] // _BLOCKS
     values = np.nan_to_num(sample[:, : length * _BLOCKS].clip(-1e100, 1e100), copy=False)
-    means = values.reshape(len(values), _BLOCKS, length).mean(axis=2)
+    means = values.reshape(-1, _BLOCKS, length).mean(axis=2)
     # Second differences of independent means have six times their variance.
     roughness = np.square(np.diff(means, 2)).mean(axis=1) / 6
     return bool((roughness * length > _ROUGH * values.var(axis=1)).any())

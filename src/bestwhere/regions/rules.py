@@ -15,6 +15,7 @@ from bestwhere.storage import State
 Rule: TypeAlias = tuple[tuple[Condition, ...], ...]
 
 _MOST_CONDITIONS_IN_LAST_RULE = 3
+_ROWS_IN_THE_CACHE = 1 << 16
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,12 +38,14 @@ class RuleMap:
         columns = {index: features.column(index) for index in self.used_features}
         # Counting the rules that a row has passed by avoids a slow masked assignment.
         region = np.zeros(features.n_rows, dtype=np.min_scalar_type(len(self.rules)))
-        unplaced = np.ones(features.n_rows, dtype=bool)
-        for rule in self.rules[:-1]:
-            for part in rule:
-                met = (condition.holds(columns[condition.feature]) for condition in part)
-                unplaced &= ~reduce(np.logical_and, met)
-            region += unplaced
+        for start in range(0, features.n_rows, _ROWS_IN_THE_CACHE):
+            rows = slice(start, start + _ROWS_IN_THE_CACHE)
+            unplaced = np.ones(len(region[rows]), dtype=bool)
+            for rule in self.rules[:-1]:
+                for part in rule:
+                    met = (condition.holds(columns[condition.feature][rows]) for condition in part)
+                    unplaced &= ~reduce(np.logical_and, met)
+                region[rows] += unplaced
         return region.astype(np.intp)
 
     def describe(self, schema: tuple[Feature, ...]) -> list[str]:
