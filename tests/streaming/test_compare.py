@@ -8,6 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import bestwhere as bw
+from bestwhere.comparison.streaming.groups import GroupSums
 from bestwhere.comparison.streaming.survey import Sampler
 from bestwhere.confidence.design import Design
 from bestwhere.confidence.interval import ratio_interval_from_sums
@@ -86,11 +87,11 @@ def test_no_row_period_or_cluster_both_teaches_and_judges(backtest, design, monk
         def describe(self, schema):
             return ["shown", "high", "low"]
 
-    def learn(self, features, *_):
+    def propose(self, features, *_):
         shown.extend(features.column(0).astype(int).tolist())
-        return Shown((), np.array([2, 0, 1]))
+        return Shown((), np.array([2, 0, 1])), -np.inf
 
-    monkeypatch.setattr(TreeLearner, "learn", learn)
+    monkeypatch.setattr(TreeLearner, "propose", propose)
     found = bw.compare(table.lazy(), **ROLES, features=["number", "x"], **design, **STREAM)
     assert found.regions[0].n >= len(shown) > 1500
     assert found.regions[0].confidence_set.n == 0
@@ -146,12 +147,42 @@ def test_given_groups_have_the_sets_and_models_of_all_their_rows(
     assert not any("sample" in caution for caution in streamed.cautions)
 
 
-def test_a_table_sorted_by_group_is_cut_within_each_group(backtest, assert_same):
+@pytest.mark.parametrize("is_detailed", [True, False])
+def test_a_table_sorted_by_group_is_cut_within_each_group(
+    backtest, assert_same, is_detailed, monkeypatch
+):
+    if not is_detailed:
+        monkeypatch.setattr("bestwhere.comparison.streaming.groups.MOST_UNITS", -1)
     table = backtest.sort("city", maintain_order=True)
     streamed = bw.compare(table.lazy(), **ROLES, by="city", **STREAM)
     whole = bw.compare(table, **ROLES, by="city")
     assert_same(streamed.to_dict()["regions"], whole.to_dict()["regions"])
-    assert_same(streamed.to_dict()["gain"], whole.to_dict()["gain"])
+    assert streamed.gain.estimate == pytest.approx(whole.gain.estimate)
+    # The groups are riffled together evenly in a stream, and at random in memory.
+    widths = [found.gain.high - found.gain.low for found in (streamed, whole)]
+    assert 0.5 < widths[0] / widths[1] < 1.5
+
+
+def test_a_table_sorted_by_its_regions_has_the_gain_of_a_shuffled_one(backtest):
+    options = ROLES | STREAM | {"features": ["city"]}
+    found = bw.compare(backtest.sort("city", maintain_order=True).lazy(), **options)
+    shuffled = bw.compare(backtest.lazy(), **options)
+    losses, in_oslo = squared(backtest), (backtest["city"] == "Oslo").to_numpy()
+    saved = 1 - np.where(in_oslo, losses[:, 2], losses[:, 1]).mean() / losses[:, 1].mean()
+    assert found.gain.low < saved < found.gain.high
+    assert found.gain.high - found.gain.low < 2 * (shuffled.gain.high - shuffled.gain.low)
+    assert found.overall.included == shuffled.overall.included
+
+
+def test_the_luck_of_undeclared_clusters_is_not_taken_for_regions():
+    def n_regions(seed):
+        rng, shop = np.random.default_rng(seed), np.arange(24_000) // 600
+        size, luck = rng.normal(size=(2, 40))[:, shop]
+        table = pl.LazyFrame({"size": size, "a": luck + rng.normal(size=24_000), "b": 0 * luck})
+        options = {"models": ["a", "b"], "features": ["size"], "higher_is_better": False}
+        return len(bw.compare(table, **options, **STREAM).regions)
+
+    assert sum(n_regions(seed) > 1 for seed in range(6)) <= 1
 
 
 def test_groups_that_are_tiny_unsampled_or_wholly_dropped_match_memory(backtest, monkeypatch):
@@ -172,6 +203,30 @@ def test_groups_that_are_tiny_unsampled_or_wholly_dropped_match_memory(backtest,
     assert found == [(r.rule, r.n, r.model, r.confidence_set.included) for r in whole.regions[4:]]
     assert found[0][:3] == ("city is clear", 15, "c")
     assert streamed.cautions[0] == whole.cautions[0]
+
+
+@pytest.mark.parametrize("design", DESIGNS)
+def test_savings_from_sums_are_those_of_a_pass_over_the_rows(
+    folder, design, assert_same, monkeypatch
+):
+    options = ROLES | STREAM | design | {"by": "city"}
+    expected = bw.compare(folder, **options)
+    monkeypatch.setattr("bestwhere.comparison.streaming.groups.MOST_UNITS", -1)
+    assert_same(bw.compare(folder, **options), expected)
+
+
+def test_squared_gaps_are_to_the_best_model_whichever_the_sample_favours(backtest, monkeypatch):
+    found, start = [], GroupSums.__init__
+
+    def misled(self, passes, grouping, _):
+        start(self, passes, grouping, 2)
+        found.extend(self.squares(best).sum(axis=(0, 1)) for best in (2, 0))
+
+    monkeypatch.setattr(GroupSums, "__init__", misled)
+    bw.compare(backtest.lazy(), **ROLES, by="city", weight="w", **STREAM)
+    losses = squared(backtest) * backtest.select("w").to_numpy()
+    for own, best in zip(found, (2, 0), strict=True):
+        assert own == pytest.approx(((losses - losses[:, [best]]) ** 2).sum(axis=0))
 
 
 def test_a_blend_is_judged_on_every_held_out_row(backtest, folder):
@@ -311,4 +366,4 @@ def test_no_pass_carries_the_sample_to_the_workers(folder, options, monkeypatch)
 
     monkeypatch.setattr(Threads, "reduce", measured)
     bw.compare(folder, **options, **STREAM)
-    assert 2 <= len(sizes) <= 3 and max(sizes) < 20_000
+    assert len(sizes) == 2 and max(sizes) < 20_000

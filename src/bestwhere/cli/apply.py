@@ -94,9 +94,9 @@ def apply(
         raise InputError("`scheduler=` is for Parquet files. Leave it out.")
     else:
         plan = plan_for(load(saved), column, predict=not no_prediction)
-        source = open_table(file, plan.wanted, whole=True, **asdict(reading))
+        raw = open_table(file, plan.wanted, whole=True, **asdict(reading))
         job = applying.Extension(plan, prefix, shield=not verbatim)
-        done, added = job.of_file(source, out or (None if json else "-"))
+        done, added = job.of_file(raw, out or (None if json else "-"))
         if json and not out:
             columns = {"columns": added.fill_nan(None).to_dict(as_series=False)}
 

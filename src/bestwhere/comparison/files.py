@@ -49,25 +49,23 @@ def read_file(
 
     columns = columns_by_role(options)
     labels = [name for name, kind in _kinds(columns, options).items() if kind != "number"]
-    source = open_table(
-        path, _every(columns), as_text=[*labels, *text], whole=everything, **reading
-    )
-    expanded = expand_patterns(source, columns)
+    raw = open_table(path, _every(columns), as_text=[*labels, *text], whole=everything, **reading)
+    expanded = expand_patterns(raw, columns)
     columns |= expanded
     kinds = _kinds(columns, options)
     kinds.update(dict.fromkeys(text, "text"))
-    return source.read(None if everything else _every(columns) or None, kinds), expanded, source
+    return raw.read(None if everything else _every(columns) or None, kinds), expanded, raw
 
 
-def expand_patterns(source: RawTable, columns: dict[str, list[str]]) -> dict[str, list[str]]:
+def expand_patterns(raw: RawTable, columns: dict[str, list[str]]) -> dict[str, list[str]]:
     """The models and features, with patterns replaced by the columns that no other role names."""
-    header = [name.strip() for name in source.header]
+    header = [name.strip() for name in raw.header]
     expanded: dict[str, list[str]] = {}
     # A bare * takes what is left.
     for role in sorted(("models", "features"), key=lambda role: "*" in columns.get(role, ())):
         if role in columns:
             others = _every(columns | expanded | {role: []})
-            taken = {header[place] for name in others for place in source.names.named(name)} | {""}
+            taken = {header[place] for name in others for place in raw.names.named(name)} | {""}
             expanded[role] = [str(name) for name in match_models(columns[role], header, taken)]
     return expanded
 

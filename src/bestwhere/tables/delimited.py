@@ -71,8 +71,8 @@ def read_delimited(
     if surplus.null_count() < len(surplus):
         for row in (surplus.str.strip_chars() != "").arg_true().head(1):
             raise _ragged(top + 2 + row, len(header))
-    source = from_grid(header, pl.DataFrame(columns), first_row=top + 2)
-    return replace(source, separator=separator, implied_mark="." if separator == "," else None)
+    raw = from_grid(header, pl.DataFrame(columns), first_row=top + 2)
+    return replace(raw, separator=separator, implied_mark="." if separator == "," else None)
 
 
 @dataclass(frozen=True)

@@ -90,7 +90,7 @@ def read_table(
     kinds = {**(kinds or {}), **dict.fromkeys([text] if isinstance(text, str) else text, "text")}
     for kind in kinds.values():
         check_choice("kinds", kind, get_args(Kind))
-    source = open_table(
+    raw = open_table(
         path,
         columns or (),
         as_text=[name for name, kind in kinds.items() if kind in ("text", "label")],
@@ -101,7 +101,7 @@ def read_table(
         dates=dates,
         footer=footer,
     )
-    return source.read(columns, kinds)
+    return raw.read(columns, kinds)
 
 
 def open_table(
@@ -121,24 +121,24 @@ def open_table(
     separator = _check_options(separator, encoding, decimal, dates, footer)
     title = "Standard input" if path == "-" else repr(str(path))
     content = Content.of(path)
-    source: RawTable | None
+    raw: RawTable | None
     try:
         start = content.read(_START_SIZE)
         if start[:4] in _WORKBOOKS:
             from bestwhere.tables.workbooks import read_workbook
 
-            source = read_workbook(content.read(), wanted, sheet, title)
+            raw = read_workbook(content.read(), wanted, sheet, title)
         elif sheet is not None:
             raise InputError(f"{title} is not a workbook, so it has no sheets. Leave out `sheet=`.")
         elif forms := [form for mark, form in _COLUMNAR.items() if start.startswith(mark)]:
-            source = _read_columnar(content, forms[0], () if whole else wanted, title)
+            raw = _read_columnar(content, forms[0], () if whole else wanted, title)
         else:
             content, encoding = _as_utf8(content, start, encoding, title)
             opening = content.read(4000).decode("utf-8-sig", "ignore")
             if _JSON.search(opening):
-                source = read_records(content.read().removeprefix(codecs.BOM_UTF8))
+                raw = read_records(content.read().removeprefix(codecs.BOM_UTF8))
             else:
-                source = read_delimited(
+                raw = read_delimited(
                     content, wanted, separator, decimal, as_text=None if whole else as_text
                 )
     except (OSError, EOFError, zlib.error) as error:
@@ -150,17 +150,17 @@ def open_table(
             f"{title} is not {codecs.lookup(encoding or 'utf_8').name} text throughout. Save it as "
             'UTF-8, or name its encoding, as in `encoding="cp1251"`.'
         ) from error
-    if source is None:
+    if raw is None:
         raise InputError(f"{title} is empty. Give a table with a header and rows.")
-    n_rows = max(0, source.cells.height - (footer or 0))
+    n_rows = max(0, raw.cells.height - (footer or 0))
     return replace(
-        source,
-        cells=source.cells.head(n_rows),
-        rows=source.rows.head(n_rows),
+        raw,
+        cells=raw.cells.head(n_rows),
+        rows=raw.rows.head(n_rows),
         encoding=encoding or "utf_8",
         decimal=decimal,
         dates=dates,
-        check_totals=source.is_grid and footer is None,
+        check_totals=raw.is_grid and footer is None,
     )
 
 

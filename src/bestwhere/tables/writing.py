@@ -56,36 +56,36 @@ def format_of(path: PathLike) -> str:
     return FORMATS.get(suffix, "csv")
 
 
-def check_new_names(source: RawTable, added: pl.DataFrame) -> None:
+def check_new_names(raw: RawTable, added: pl.DataFrame) -> None:
     for name in added.columns:
-        if source.names.named(name):
+        if raw.names.named(name):
             raise InputError(
                 f"The file already has a column {name!r}. Set the new ones apart with `prefix=`."
             )
 
 
 def write_extended(
-    source: RawTable, added: pl.DataFrame, path: PathLike, *, shield: bool = True
+    raw: RawTable, added: pl.DataFrame, path: PathLike, *, shield: bool = True
 ) -> int:
-    """Write every row and column of `source`, then the columns of `added`.
+    """Write every row and column of `raw`, then the columns of `added`.
 
     Text goes into CSV and TSV as it was written. The other formats have types, so there a column
     of text becomes numbers or dates if all of it is. Returns the count of `write_batches`.
     """
-    check_new_names(source, added)
+    check_new_names(raw, added)
     if format_of(path) not in ("csv", "tsv"):
-        typed = source.labelled() if source.is_grid else source.cells
+        typed = raw.labelled() if raw.is_grid else raw.cells
         return write_batches([typed.hstack(added)], path)
 
-    decimal_comma = source.has_decimal_comma
-    separator = source.separator
+    decimal_comma = raw.has_decimal_comma
+    separator = raw.separator
     if separator is None or separator in (SINGLE_COLUMN, "\t", " "):
         separator = ";" if decimal_comma else ","
     cells = pl.DataFrame(
-        [column.alias(str(place)) for place, column in enumerate([*source.cells, *added])]
+        [column.alias(str(place)) for place, column in enumerate([*raw.cells, *added])]
     )
-    dialect = Dialect(separator, decimal_comma, source.encoding != "utf_8")
-    header = [*source.header, *added.columns]
+    dialect = Dialect(separator, decimal_comma, raw.encoding != "utf_8")
+    header = [*raw.header, *added.columns]
     return write_batches([cells], path, header=header, dialect=dialect, shield=shield)
 
 

@@ -68,21 +68,21 @@ class MapPlan:
         features = [feature.name for feature in self.comparison.router.used_features]
         return [str(name) for name in features or self.comparison.models]
 
-    def run(self, source: RawTable) -> Added:
+    def run(self, raw: RawTable) -> Added:
         comparison, cautions = self.comparison, []
         columns = {}
         for feature in comparison.router.used_features:
             if feature.kind == "category":
-                columns[feature.name], unseen = _read_categories(source, feature)
+                columns[feature.name], unseen = _read_categories(raw, feature)
                 cautions += unseen
             else:
-                columns[feature.name] = source.column(str(feature.name), feature.kind)
+                columns[feature.name] = raw.column(str(feature.name), feature.kind)
         # A table needs a column to have a length, even if the map needs none.
-        columns = columns or {None: source.rows}
+        columns = columns or {None: raw.rows}
 
         predictions = None
         if comparison.strategy != "map":
-            columns |= self._read_predictions(source, comparison.models)
+            columns |= self._read_predictions(raw, comparison.models)
             predictions = read_matrix(Table(columns), comparison.models)
             check_finite(predictions, comparison.models, "Fill it in, or remove that row.")
         places = comparison.router.choose(Table(columns), predictions)
@@ -96,27 +96,25 @@ class MapPlan:
                 comparison.models[j] for j in comparison.router.region_map.models
             )
             needed = possible if self.in_parts else used
-            absent = [name for name in needed if not source.names.named(str(name))]
+            absent = [name for name in needed if not raw.names.named(str(name))]
             if not absent:
-                added.append(self._predict(source, columns, list(used)))
-            elif any(source.names.named(str(name)) for name in comparison.models):
+                added.append(self._predict(raw, columns, list(used)))
+            elif any(raw.names.named(str(name)) for name in comparison.models):
                 lack = f"No predictions were added: the file lacks {listing(absent, 5)}."
                 cautions.append(Caution(lack))
         return Added(pl.DataFrame(added), {str(name): n for name, n in used.items()}, cautions)
 
-    def _predict(
-        self, source: RawTable, columns: dict[Any, pl.Series], used: list[Any]
-    ) -> pl.Series:
+    def _predict(self, raw: RawTable, columns: dict[Any, pl.Series], used: list[Any]) -> pl.Series:
         try:
             unread = [name for name in used if name not in columns]
-            predicted = self.comparison.predict(columns | self._read_predictions(source, unread))
+            predicted = self.comparison.predict(columns | self._read_predictions(raw, unread))
         except InputError as error:
             raise InputError(f"{error} For the models alone, give `no_prediction=`.") from error
         return as_series(predicted).alias("chosen_prediction")
 
-    def _read_predictions(self, source: RawTable, models: list[Any]) -> dict[Any, pl.Series]:
+    def _read_predictions(self, raw: RawTable, models: list[Any]) -> dict[Any, pl.Series]:
         kind: Kind = "label" if self.comparison.columns_hold == "labels" else "number"
-        return {name: source.column(str(name), kind) for name in models}
+        return {name: raw.column(str(name), kind) for name in models}
 
 
 @dataclass(frozen=True)
@@ -132,11 +130,11 @@ class DistributionPlan:
     def _by(self) -> list[str]:
         return [str(name) for name in getattr(self.result, "by", ())]
 
-    def run(self, source: RawTable) -> Added:
-        values = read_numbers(source.column(self.column, "number"), f"Column {self.column!r}")
+    def run(self, raw: RawTable) -> Added:
+        values = read_numbers(raw.column(self.column, "number"), f"Column {self.column!r}")
         found = {name: np.full(len(values), np.nan) for name in ("cdf", "survival", "density")}
         n_unfitted = 0
-        for result, rows in self._parts(source):
+        for result, rows in self._parts(raw):
             if result is None:
                 n_unfitted += len(rows)
                 continue
@@ -150,14 +148,14 @@ class DistributionPlan:
         )
         return Added(pl.DataFrame(found).fill_nan(None), {}, [caution] if n_unfitted else [])
 
-    def _parts(self, source: RawTable) -> Iterable[tuple[Any, Ints]]:
+    def _parts(self, raw: RawTable) -> Iterable[tuple[Any, Ints]]:
         """Each group's result, with its rows."""
         if not self._by:
-            return [(self.result, np.arange(len(source.rows)))]
+            return [(self.result, np.arange(len(raw.rows)))]
         saved = zip(*self.result.results, strict=True)
         labels = Table(
             {
-                name: source.column(name, _kind_of_labels(known))
+                name: raw.column(name, _kind_of_labels(known))
                 for name, known in zip(self._by, saved, strict=True)
             }
         )
@@ -200,16 +198,16 @@ def plan_for(result: Any, column: str | None, *, predict: bool) -> Plan:
     return DistributionPlan(result, column)
 
 
-def _read_categories(source: RawTable, feature: Feature) -> tuple[pl.Series, list[Caution]]:
+def _read_categories(raw: RawTable, feature: Feature) -> tuple[pl.Series, list[Caution]]:
     """The column as it was read when the map was learned, and a caution about any new values."""
     name, known = str(feature.name), set(feature.categories)
-    written, distinct = as_labels(source.written(name)).cast(pl.String), pl.Categories.random()
+    written, distinct = as_labels(raw.written(name)).cast(pl.String), pl.Categories.random()
     # Each row is looked up once, here. All later look-ups are of the distinct values.
     coded = written.cast(pl.Categorical(distinct))
     if known.issuperset(distinct.to_series()):
         return coded, []
     # A map learned from a dataframe may know a name with its stray spaces, or a code as "7.0".
-    values = written.zip_with(written.is_in(known).fill_null(False), source.column(name, "text"))
+    values = written.zip_with(written.is_in(known).fill_null(False), raw.column(name, "text"))
     unseen = sorted(set(values.drop_nulls().unique()) - known)
     caution = Caution(
         f"Column {feature.name!r} has values that the map never saw, on ",

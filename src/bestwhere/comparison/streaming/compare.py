@@ -11,9 +11,9 @@ from bestwhere.comparison.request import Options, Request
 from bestwhere.comparison.result import Comparison
 from bestwhere.comparison.streaming.groups import Grouping
 from bestwhere.comparison.streaming.job import StreamJob
-from bestwhere.comparison.streaming.layout import Cells, Ruler
+from bestwhere.comparison.streaming.layout import Ruler, SplitGrid, block_starts
 from bestwhere.comparison.streaming.passes import Passes, changed_rows
-from bestwhere.comparison.streaming.rows import Labels, Scorer
+from bestwhere.comparison.streaming.rows import LabelCodes, Scorer
 from bestwhere.comparison.streaming.survey import Sampler, take_survey
 from bestwhere.confidence.design import Design
 from bestwhere.errors import InputError, check_whole
@@ -38,19 +38,19 @@ def rows_to_hold(rows_in_memory: int | None, n_columns: int) -> tuple[int, int]:
 
 
 def compare_stream(
-    source: Stream,
+    stream: Stream,
     options: Options,
     settings: Settings,
     request: Request,
     sample_size: int,
 ) -> Comparison:
-    sampler = Sampler(-(-source.n_rows // sample_size), settings.seed)
-    survey = take_survey(source, request, sampler)
-    if survey.n_rows != source.n_rows:
+    sampler = Sampler(-(-stream.n_rows // sample_size), settings.seed)
+    survey = take_survey(stream, request, sampler)
+    if survey.n_rows != stream.n_rows:
         raise changed_rows()
     frame = pl.concat(survey.sample, how="vertical_relaxed", rechunk=True)
     survey.sample.clear()
-    positions = sampler.between(0, source.n_rows)
+    positions = sampler.between(0, stream.n_rows)
 
     with renumbered(positions):
         # This time with rows, which can show a feature to be a copy of the actual.
@@ -60,7 +60,7 @@ def compare_stream(
             None if name is None else Ruler.from_sample(role, frame[str(name)])
             for role, name in along.items()
         )
-        scorer = Scorer(request, time, cluster, Labels.find(request, survey.labels))
+        scorer = Scorer(request, time, cluster, LabelCodes.find(request, survey.labels))
         if scorer.labels is not None and request.positive is None:
             # Once labels are numbers, predictions that are not labels at all would only look wrong.
             request.score(Table(frame), Design())
@@ -77,20 +77,23 @@ def compare_stream(
 
     rng = np.random.default_rng([settings.seed, 1])
     counts = (len(time.marks) if time else 0, len(cluster.marks) if cluster else 0)
-    cells = Cells.from_sample(sample.outcomes.design, counts, source.n_rows, rng)
+    design = replace(sample.outcomes.design, serial=settings.resampling == "auto")
+    kept = features if sample.kept is None else features.take(sample.kept)
+    starts = block_starts(kept, sample.positions, design, stream.n_rows)
+    grid = SplitGrid.from_sample(design, counts, starts, rng)
     grouping = None
     if isinstance(plan, list) and survey.groups is not None:
         keys = _keys_of(survey.groups, features, plan)
         features = match_features(Table(frame), keys.schema)
-        grouping = Grouping.plan(survey.groups, keys, plan, (time, cluster), cells, rng)
+        grouping = Grouping.plan(survey.groups, keys, plan, (time, cluster), grid, rng)
     features = features if sample.kept is None else features.take(sample.kept)
 
     is_split = bool(features.schema) or settings.strategy != "map"
-    passes = Passes(source, scorer, sampler, sample, features.schema, is_split=is_split)
-    job = StreamJob(passes, sample, features, cells, grouping, settings)
+    passes = Passes(stream, scorer, sampler, sample, features.schema, is_split=is_split)
+    job = StreamJob(passes, sample, features, grid, grouping, settings)
     found = assemble(job.run(plan), features, sample.outcomes, settings, request.loss_name)
     assert passes.dropped is not None
-    notes = request.note(passes.dropped) + _sampling_note(job, sampler, source.n_rows, request)
+    notes = request.note(passes.dropped) + _sampling_note(job, sampler, stream.n_rows, request)
     are_numbers = scorer.labels is not None and scorer.labels.levels.dtype.is_numeric()
     return replace(
         found,

@@ -8,11 +8,11 @@ import numpy as np
 import polars as pl
 
 from bestwhere.arrays import Bools, Floats, Ints
-from bestwhere.comparison.streaming.layout import Cells, Ruler
-from bestwhere.comparison.streaming.passes import Fill, Passes, Start, changed_rows
-from bestwhere.comparison.streaming.rows import Rows
-from bestwhere.comparison.streaming.tally import MOST_NUMBERS, Scale, Tally, Units
-from bestwhere.confidence.sums import LossSums
+from bestwhere.comparison.streaming.layout import Ruler, SplitGrid
+from bestwhere.comparison.streaming.passes import Passes, changed_rows
+from bestwhere.comparison.streaming.rows import ScoredRows
+from bestwhere.comparison.streaming.tally import MOST_NUMBERS, Tally, UnitRuns, Units
+from bestwhere.confidence.sums import MOST_UNITS, LossSums
 from bestwhere.regions.features import Feature, Features
 from bestwhere.regions.folds import validation_splits
 from bestwhere.regions.groups import GroupMap, find_groups
@@ -31,11 +31,13 @@ class Grouping:
     finder: GroupMap
     spans: Sequence[_Span | None]
     # Rows of one kind are on the same side in every fold. None where each group is cut in five.
-    cells: Cells | None
+    grid: SplitGrid | None
     kind_of_cell: Ints
     # By fold and kind.
     learning: Bools
     judged: Bools
+    # Whether each group's rows are spread over the whole table's units, as if it were not sorted.
+    is_riffled: bool = False
 
     @classmethod
     def plan(
@@ -44,7 +46,7 @@ class Grouping:
         keys: Features,
         used: list[int],
         rulers: Sequence[Ruler | None],
-        cells: Cells,
+        grid: SplitGrid,
         rng: np.random.Generator,
     ) -> "Grouping":
         """`found` is the survey's table of groups, and `keys` its keys as features."""
@@ -57,12 +59,12 @@ class Grouping:
         if not any(rulers):
             judged = np.eye(N_FOLDS, dtype=bool)
             return cls(keys.schema, finder, spans, None, np.arange(N_FOLDS), ~judged, judged)
-        splits = validation_splits(cells.count, cells.design, rng, N_FOLDS)
-        sides = np.zeros((cells.count, len(splits)), dtype=np.int8)
+        splits = validation_splits(grid.count, grid.design, rng, N_FOLDS)
+        sides = np.zeros((grid.count, len(splits)), dtype=np.int8)
         for fold, (learn, unseen) in enumerate(splits):
             sides[learn, fold], sides[unseen, fold] = 1, 2
         kinds, kind_of_cell = np.unique(sides, axis=0, return_inverse=True)
-        return cls(keys.schema, finder, spans, cells, kind_of_cell, kinds.T == 1, kinds.T == 2)
+        return cls(keys.schema, finder, spans, grid, kind_of_cell, kinds.T == 1, kinds.T == 2)
 
     @property
     def n_groups(self) -> int:
@@ -72,29 +74,46 @@ class Grouping:
     def n_kinds(self) -> int:
         return self.judged.shape[1]
 
-    def groups(self, rows: Rows) -> Ints:
+    @property
+    def has_one_run_each(self) -> bool:
+        assert self.spans[0] is not None
+        first, count = self.spans[0]
+        return bool(4 * self.n_groups <= count.sum() == (first + count).max())
+
+    def ranks(self, rows: ScoredRows, group: Ints, n_rows: int) -> Units:
+        if not self.is_riffled:
+            return rows.ranks
+        assert self.spans[0] is not None
+        first, count = (own.take(group) for own in self.spans[0])
+        shares = (rows.positions - first + 0.5) / count
+        return [(shares * n_rows).astype(np.intp).clip(0, n_rows - 1), None]
+
+    def groups(self, rows: ScoredRows) -> Ints:
         group = self.finder.apply(rows.features(self.schema, self.finder.used_features))
         if group.max() == self.n_groups:
             raise changed_rows()
         return group
 
-    def kinds(self, rows: Rows, group: Ints) -> Ints:
-        if self.cells is not None:
-            return self.kind_of_cell.take(self.cells.of(rows.outcomes.design, rows.positions))
-        assert self.spans[0] is not None
-        first, count = self.spans[0]
-        return ((rows.positions - first[group]) * N_FOLDS // count[group]).clip(0, N_FOLDS - 1)
+    def parts(self, rows: ScoredRows, group: Ints) -> Ints:
+        """group × `n_kinds` + kind."""
+        if self.grid is not None:
+            kind = self.kind_of_cell.take(self.grid.of(rows.outcomes.design, rows.positions))
+        else:
+            assert self.spans[0] is not None
+            first, count = (own.take(group) for own in self.spans[0])
+            kind = ((rows.positions - first) * N_FOLDS // count).clip(0, N_FOLDS - 1)
+        return group * self.n_kinds + kind
 
-    def units(self, ranks: Units, group: Ints, scale: Scale) -> Units:
+    def units(self, ranks: Units, group: Ints, runs: UnitRuns) -> Units:
         """Runs of equal length within each group's own span, so that a short one has many."""
 
         def cut(own: Ints, span: _Span, most: int) -> Ints:
             first, count = span
-            return ((own - first[group]) // (-(-count // scale.n_units))[group]).clip(0, most - 1)
+            return ((own - first[group]) // (-(-count // runs.n_units))[group]).clip(0, most - 1)
 
         return [
-            None if own is None or span is None else cut(own, span, min(count, scale.n_units))
-            for own, span, count in zip(ranks, self.spans, scale.counts, strict=True)
+            None if own is None or span is None else cut(own, span, min(count, runs.n_units))
+            for own, span, count in zip(ranks, self.spans, runs.counts, strict=True)
         ]
 
 
@@ -113,42 +132,65 @@ def _span(found: pl.DataFrame, what: str, ruler: Ruler | None, group: Ints) -> _
 class GroupSums:
     """One pass for the overall sums and the standings, and one for each further batch of groups."""
 
-    def __init__(self, passes: Passes, grouping: Grouping) -> None:
+    def __init__(self, passes: Passes, grouping: Grouping, likely_best: int) -> None:
         self.passes, self.grouping = passes, grouping
         n_groups, n_models = grouping.n_groups, passes.n_models
-        scale, everywhere = passes.scale(n_groups), passes.scale(1)
-        self._scale = scale
-        self._batch = batch = min(
-            n_groups, 2 * MOST_NUMBERS // (scale.n_units * (n_models + 1)) + 1
-        )
+        n_parts, everywhere = n_groups * grouping.n_kinds, passes.runs(1)
+        self._runs = runs = passes.runs(n_groups)
+        self._batch = batch = min(n_groups, 2 * MOST_NUMBERS // (runs.n_units * (n_models + 1)) + 1)
+        # With few groups, each kind of row keeps all its units, and savings need no further pass.
+        self.is_detailed = is_detailed = passes.runs(n_parts).n_units == MOST_UNITS
 
         def start() -> list[Tally]:
-            by_kind = Tally(n_groups * grouping.n_kinds, [1, 0], n_models)
-            return [everywhere.tally(1, n_models), by_kind, scale.tally(batch, n_models)]
+            squares, by_part = (Tally(n_parts, [1], n_models) for _ in range(2))
+            by_part = everywhere.tally(n_parts, n_models) if is_detailed else by_part
+            return [everywhere.tally(1, n_models), by_part, squares, runs.tally(batch, n_models)]
 
-        def fill(tallies: list[Tally], rows: Rows) -> None:
+        def fill(tallies: list[Tally], rows: ScoredRows) -> None:
+            overall, by_part, squares, first = tallies
             outcomes, group = rows.outcomes, grouping.groups(rows)
             losses, weights, one = outcomes.losses, outcomes.design.weights, np.zeros_like(group)
-            tallies[0].add(losses, weights, one, everywhere.units(rows.ranks))
-            tallies[0].add_average(outcomes, one)
-            part = group * grouping.n_kinds + grouping.kinds(rows, group)
-            tallies[1].add(losses, weights, part, [one, None])
-            _add_batch(tallies[2], rows, group, grouping, scale, 0)
+            part, ranks = grouping.parts(rows, group), grouping.ranks(rows, group, runs.counts[0])
+            overall.add(losses, weights, one, everywhere.units(rows.ranks))
+            by_part.add(losses, weights, part, everywhere.units(ranks) if is_detailed else [one])
+            overall.add_average(outcomes, one)
+            if is_detailed:
+                by_part.add_average(outcomes, part)
+            _add_squares(squares, rows, part, likely_best)
+            _add_batch(first, rows, group, grouping, runs, 0)
 
         used = grouping.finder.used_features
-        self.overall, by_kind, self._first = passes.run(
-            start, fill, used, "Summing losses", n_groups
-        )
-        counts = by_kind.rows.reshape(n_groups, -1)
+        tallies = passes.run(start, fill, used, "Summing losses", n_groups)
+        self.overall, self.by_part, squares, self._first = tallies
+        counts = squares.rows.reshape(n_groups, -1)
         # A group whose rows were all dropped is not a region.
         self.present = np.flatnonzero(counts.any(axis=1))
-        self.counts, self.totals = counts[self.present], self.by_kind(by_kind)
+        self.counts, self.totals = counts[self.present], self._by_kind(self.by_part)
+        self._squares = {likely_best: self._by_kind(squares)}
 
-    def by_kind(self, tally: Tally) -> Floats:
+    def squares(self, best: int) -> Floats:
+        """Σ (weight × the gap to `best`)². It takes a pass only if the sample had another best."""
+        grouping, n_models = self.grouping, self.passes.n_models
+
+        def fill(tallies: list[Tally], rows: ScoredRows) -> None:
+            _add_squares(tallies[0], rows, grouping.parts(rows, grouping.groups(rows)), best)
+
+        if best not in self._squares:
+            (tally,) = self.passes.run(
+                lambda: [Tally(grouping.n_groups * grouping.n_kinds, [1], n_models)],
+                fill,
+                grouping.finder.used_features,
+                "Weighing small leads",
+                grouping.n_groups,
+            )
+            self._squares = {best: self._by_kind(tally)}
+        return self._squares[best]
+
+    def _by_kind(self, tally: Tally) -> Floats:
         """Totals of shape (groups, kinds, models)."""
-        assert tally.tables[0] is not None
-        shape = (self.grouping.n_groups, self.grouping.n_kinds, -1)
-        return tally.tables[0].totals.reshape(shape)[self.present]
+        totals = next(table.totals for table in tally.tables if table is not None)
+        shape = (self.grouping.n_groups, self.grouping.n_kinds, -1, self.passes.n_models)
+        return totals.reshape(shape).sum(axis=2)[self.present]
 
     def each(self) -> Iterator[LossSums]:
         tally, first = self._first, 0
@@ -158,14 +200,14 @@ class GroupSums:
             yield tally.sums(slice(group - first, group - first + 1))
 
     def _sum_batch(self, first: int) -> Tally:
-        grouping, scale = self.grouping, self._scale
+        grouping, runs = self.grouping, self._runs
         shape = (self._batch, self.passes.n_models)
 
-        def fill(tallies: list[Tally], rows: Rows) -> None:
-            _add_batch(tallies[0], rows, grouping.groups(rows), grouping, scale, first)
+        def fill(tallies: list[Tally], rows: ScoredRows) -> None:
+            _add_batch(tallies[0], rows, grouping.groups(rows), grouping, runs, first)
 
         return self.passes.run(
-            lambda: [scale.tally(*shape)],
+            lambda: [runs.tally(*shape)],
             fill,
             grouping.finder.used_features,
             "Summing more groups",
@@ -173,22 +215,31 @@ class GroupSums:
         )[0]
 
 
+def _add_squares(tally: Tally, rows: ScoredRows, part: Ints, best: int) -> None:
+    losses, weights = rows.outcomes.losses, rows.outcomes.design.weights
+    gaps = losses - losses[:, best, None]
+    tally.add(
+        np.square(gaps, out=gaps),
+        None if weights is None else weights**2,
+        part,
+        [np.zeros_like(part)],
+    )
+
+
 def _add_batch(
-    tally: Tally, rows: Rows, group: Ints, grouping: Grouping, scale: Scale, first: int
+    tally: Tally, rows: ScoredRows, group: Ints, grouping: Grouping, runs: UnitRuns, first: int
 ) -> None:
     losses, design, ranks = rows.outcomes.losses, rows.outcomes.design, list(rows.ranks)
     if tally.n_parts < grouping.n_groups:
         own = np.flatnonzero((group >= first) & (group < first + tally.n_parts))
         losses, design, group = take_rows(losses, own), design.take(own), group[own]
         ranks = [None if along is None else along[own] for along in ranks]
-    tally.add(losses, design.weights, group - first, grouping.units(ranks, group, scale))
+    tally.add(losses, design.weights, group - first, grouping.units(ranks, group, runs))
 
 
 class StreamContest:
     def __init__(self, sums: GroupSums, best: int) -> None:
         self._sums, self._best = sums, best
-        # They need the best model, and so ride on the first pass after it is known.
-        self._squares: Floats | None = None
         grouping, occupied = sums.grouping, sums.counts.sum(axis=0) > 0
         real = (grouping.learning & occupied).any(axis=1) & (grouping.judged & occupied).any(axis=1)
         self._judged = grouping.judged[real]
@@ -201,20 +252,23 @@ class StreamContest:
         for own, kinds in zip(models, self._judged, strict=True):
             chosen[np.ix_(self._sums.present, kinds)] = own[:, None]
 
-        def judge(rows: Rows) -> tuple[Ints, Floats]:
+        if self._sums.is_detailed:
+            return self._sums.by_part.savings(self._best, chosen.ravel())
+
+        n_rows = self._sums.passes.counts[0]
+
+        def judge(rows: ScoredRows) -> tuple[Ints, Floats, Units]:
             group = grouping.groups(rows)
-            model = chosen[group, grouping.kinds(rows, group)]
+            model = chosen.take(grouping.parts(rows, group))
             judged = np.flatnonzero(model >= 0)
-            return judged, rows.outcomes.losses[judged, model[judged]]
+            return (
+                judged,
+                rows.outcomes.losses[judged, model[judged]],
+                grouping.ranks(rows, group, n_rows),
+            )
 
         used = grouping.finder.used_features
-        besides = self._squaring() if self._squares is None else None
-        savings, others = self._sums.passes.savings(
-            judge, self._best, used, grouping.n_groups, besides
-        )
-        if others:
-            self._squares = self._sums.by_kind(others[0])
-        return savings
+        return self._sums.passes.savings(judge, self._best, used, grouping.n_groups)
 
     def _standings(self, kinds: Bools) -> Standings:
         totals = self._sums.totals[:, kinds].sum(axis=1)
@@ -222,24 +276,5 @@ class StreamContest:
         return Standings(counts, totals - totals[:, [self._best]], partial(self._squares_of, kinds))
 
     def _squares_of(self, kinds: Bools, models: Ints) -> Floats:
-        if self._squares is None:
-            grouping = self._sums.grouping
-            used, doing = grouping.finder.used_features, "Weighing small leads"
-            (tally,) = self._sums.passes.run(*self._squaring(), used, doing, grouping.n_groups)
-            self._squares = self._sums.by_kind(tally)
-        return self._squares[np.arange(len(models)), :, models][:, kinds].sum(axis=1)
-
-    def _squaring(self) -> tuple[Start, Fill]:
-        grouping, best, n_models = self._sums.grouping, self._best, self._sums.passes.n_models
-
-        def fill(tallies: list[Tally], rows: Rows) -> None:
-            group, losses = grouping.groups(rows), rows.outcomes.losses
-            weights = rows.outcomes.design.weights
-            tallies[0].add(
-                (losses - losses[:, [best]]) ** 2,
-                None if weights is None else weights**2,
-                group * grouping.n_kinds + grouping.kinds(rows, group),
-                [np.zeros_like(group), None],
-            )
-
-        return lambda: [Tally(grouping.n_groups * grouping.n_kinds, [1, 0], n_models)], fill
+        squares = self._sums.squares(self._best)
+        return squares[np.arange(len(models)), :, models][:, kinds].sum(axis=1)

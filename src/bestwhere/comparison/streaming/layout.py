@@ -12,7 +12,9 @@ import polars as pl
 
 from bestwhere.arrays import Ints
 from bestwhere.confidence.design import Design
+from bestwhere.regions.features import Features
 from bestwhere.regions.folds import deal, stages
+from bestwhere.regions.order import apparent_design
 from bestwhere.tables.columns import as_labels, codes_among, is_text, read_design
 
 _MOST_MARKS = 16_384
@@ -67,32 +69,33 @@ def _numbers(values: pl.Series) -> Ints:
 
 
 @dataclass(frozen=True, eq=False)
-class Cells:
+class SplitGrid:
     """A grid of stages in time and piles of clusters, which `regions.folds` splits like rows.
 
-    With neither time nor cluster, the piles are of blocks of √n consecutive rows.
+    With neither time nor cluster, the piles are of blocks of consecutive rows.
     """
 
     # By the rank of a time, and by the rank of a cluster or the number of a block.
     stage: Ints | None
     pile: Ints | None
     n_piles: int
-    block_length: int
+    # The first row of each block.
+    starts: Ints
 
     @classmethod
     def from_sample(
-        cls, sample: Design, counts: tuple[int, int], n_rows: int, rng: np.random.Generator
-    ) -> "Cells":
+        cls, sample: Design, counts: tuple[int, int], starts: Ints, rng: np.random.Generator
+    ) -> "SplitGrid":
         """`sample` holds ranks, and `counts` says how many times and clusters there can be."""
         stage = pile = None
         n_times, n_clusters = counts
-        block_length, cluster, n_piles = max(1, math.isqrt(n_rows)), sample.cluster, 1
+        cluster, n_piles = sample.cluster, 1
         if sample.period is not None:
             stage = np.zeros(n_times, dtype=np.intp)
             stage[sample.period] = stages(sample.period, _N_STAGES)
             stage = np.maximum.accumulate(stage)
         elif cluster is None:
-            n_clusters = -(-n_rows // block_length)
+            n_clusters = len(starts)
             cluster = np.arange(n_clusters)
         if cluster is not None:
             n_piles = min(_N_PILES, n_clusters)
@@ -100,7 +103,7 @@ class Cells:
             every = np.append(np.arange(n_clusters), cluster)
             pile = deal(len(every), Design(cluster=every), n_piles, rng)[:n_clusters]
             pile = pile.astype(np.intp)
-        return cls(stage, pile, n_piles, block_length)
+        return cls(stage, pile, n_piles, starts)
 
     @property
     def count(self) -> int:
@@ -119,7 +122,20 @@ class Cells:
         if self.pile is None:
             assert self.stage is not None and design.period is not None
             return self.stage.take(design.period)
-        unit = positions // self.block_length if design.cluster is None else design.cluster
+        if design.cluster is None:
+            first, last = np.searchsorted(self.starts, positions[[0, -1]], "right")
+            ends = np.searchsorted(positions, self.starts[first:last])
+            return self.pile[first - 1 : last].repeat(
+                np.diff(ends, prepend=0, append=len(positions))
+            )
         if self.stage is None or design.period is None:
-            return self.pile.take(unit)
-        return self.stage.take(design.period) * self.n_piles + self.pile.take(unit)
+            return self.pile.take(design.cluster)
+        return self.stage.take(design.period) * self.n_piles + self.pile.take(design.cluster)
+
+
+def block_starts(sample: Features, positions: Ints, design: Design, n_rows: int) -> Ints:
+    """Where each of the clusters starts that the order of the sample shows, or else √n blocks."""
+    cluster = apparent_design(sample, design).cluster
+    if cluster is None or design.cluster is not None:
+        return np.arange(0, n_rows, max(1, math.isqrt(n_rows)))
+    return np.append(0, positions[1:][np.diff(cluster) > 0])

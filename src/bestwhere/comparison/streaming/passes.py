@@ -9,9 +9,9 @@ import numpy as np
 
 from bestwhere.arrays import Floats, Ints
 from bestwhere.checks import Dropped
-from bestwhere.comparison.streaming.rows import Rows, Scorer
+from bestwhere.comparison.streaming.rows import ScoredRows, Scorer
 from bestwhere.comparison.streaming.survey import Sampler
-from bestwhere.comparison.streaming.tally import Scale, Tally, units_for
+from bestwhere.comparison.streaming.tally import Tally, UnitRuns, Units, units_for
 from bestwhere.errors import InputError
 from bestwhere.regions.features import Feature
 from bestwhere.regions.outcomes import Savings
@@ -19,9 +19,9 @@ from bestwhere.tables.streams import Chunk, Stream, at_least, renumbered
 
 # These go to every worker, so they must not refer to the sample or to whatever holds it.
 Start: TypeAlias = Callable[[], list[Tally]]
-Fill: TypeAlias = Callable[[list[Tally], Rows], None]
-# Which of the rows are judged, and the loss that a strategy has on each of those.
-Judge: TypeAlias = Callable[[Rows], tuple[Ints, Floats]]
+Fill: TypeAlias = Callable[[list[Tally], ScoredRows], None]
+# Which of the rows are judged, the loss that a strategy has on each, and every row's ranks.
+Judge: TypeAlias = Callable[[ScoredRows], tuple[Ints, Floats, Units]]
 
 
 def changed_rows() -> InputError:
@@ -46,27 +46,27 @@ class _Filled:
 class Passes:
     def __init__(
         self,
-        source: Stream,
+        stream: Stream,
         scorer: Scorer,
         sampler: Sampler,
-        sample: Rows,
+        sample: ScoredRows,
         schema: tuple[Feature, ...],
         *,
         is_split: bool,
     ) -> None:
-        self._source, self._scorer, self.schema = source, scorer, schema
+        self._stream, self._scorer, self.schema = stream, scorer, schema
         n_times, n_clusters = (len(r.marks) if r else 0 for r in (scorer.time, scorer.cluster))
         by_position = not (n_times or n_clusters)
         # If rows are held out by position, one that moved could teach the map and also judge it.
         self._sampler = sampler if by_position and is_split else None
-        self._checksum = _checksum(sample, self._sampler)
-        # How many ranks there are of each kind in `Rows.ranks`.
-        self.counts = (source.n_rows if by_position else n_times, n_clusters)
+        self._checksum = _checksum(sample.outcomes.losses, sample.positions)
+        # How many ranks there are of each kind in `ScoredRows.ranks`.
+        self.counts = (stream.n_rows if by_position else n_times, n_clusters)
         self.n_models = len(scorer.request.models)
         self.dropped: Dropped | None = None
 
-    def scale(self, n_parts: int) -> Scale:
-        return Scale(self.counts, units_for(n_parts, self.n_models))
+    def runs(self, n_parts: int) -> UnitRuns:
+        return UnitRuns(self.counts, units_for(n_parts, self.n_models))
 
     def run(
         self, start: Start, fill: Fill, used: Sequence[int], doing: str, n_groups: int = 0
@@ -77,40 +77,26 @@ class Passes:
         # Each chunk builds look-up tables of the groups and categories, which must not dominate.
         fewest = 16 * max([n_groups, *(len(feature.categories) for feature in features)])
         work = partial(_fill, self._scorer, self._sampler, start, fill, fewest)
-        filled = self._source.reduce(work, list(map(str, columns)), doing)
+        filled = self._stream.reduce(work, list(map(str, columns)), doing)
         moved = abs(filled.checksum[0] - self._checksum[0]) > 1e-9 * self._checksum[1]
-        if filled.dropped.n_rows != self._source.n_rows or moved:
+        if filled.dropped.n_rows != self._stream.n_rows or (self._sampler and moved):
             raise changed_rows()
         self.dropped = filled.dropped
         return filled.tallies
 
-    def savings(
-        self,
-        judge: Judge,
-        best: int,
-        used: Sequence[int],
-        n_groups: int = 0,
-        besides: tuple[Start, Fill] | None = None,
-    ) -> tuple[Savings, list[Tally]]:
-        """The savings, and the tallies of any other work that shares the pass."""
-        scale = self.scale(1)
+    def savings(self, judge: Judge, best: int, used: Sequence[int], n_groups: int = 0) -> Savings:
+        runs = self.runs(1)
 
-        def judge_rows(tallies: list[Tally], rows: Rows) -> None:
-            judged, achieved = judge(rows)
+        def fill(tallies: list[Tally], rows: ScoredRows) -> None:
+            judged, achieved, ranks = judge(rows)
             outcomes, part = rows.outcomes.take(judged), np.zeros(len(judged), dtype=np.intp)
-            single = outcomes.losses[:, best]
-            units = scale.units([None if own is None else own[judged] for own in rows.ranks])
-            values = np.stack([single - achieved, single]).T
+            units = runs.units([None if own is None else own[judged] for own in ranks])
+            values = np.stack([outcomes.losses[:, best], achieved]).T
             tallies[0].add(values, outcomes.design.weights, part, units)
             tallies[0].add_average(outcomes, part)
-            if besides:
-                besides[1](tallies[1:], rows)
 
-        def start() -> list[Tally]:
-            return [scale.tally(1, 2), *(besides[0]() if besides else ())]
-
-        tally, *others = self.run(start, judge_rows, used, "Measuring the gain", n_groups)
-        return Savings(tally.sums(), int(tally.rows[0]), tally.average_loss()), others
+        (tally,) = self.run(lambda: [runs.tally(1, 2)], fill, used, "Measuring the gain", n_groups)
+        return tally.savings(0, np.array([1]))
 
 
 def _fill(
@@ -130,17 +116,16 @@ def _fill(
             rows = scorer.score(frame, positions)
             if len(rows.positions):
                 fill(filled.tallies, rows)
-                filled.checksum += _checksum(rows, sampler)
+        if sampler is not None and len(rows.positions):
+            sampled = sampler.between(first, int(rows.positions[-1]) + 1)
+            places = np.searchsorted(rows.positions, sampled)
+            places = places[rows.positions[places] == sampled]
+            filled.checksum += _checksum(rows.outcomes.losses[places], rows.positions[places])
         filled.dropped += rows.dropped
     return filled
 
 
-def _checksum(rows: Rows, sampler: Sampler | None) -> Floats:
-    """A sum over the sampled positions that changes if other rows take them, and its scale."""
-    if sampler is None:
-        return np.zeros(2)
-    sampled = sampler.between(int(rows.positions[0]), int(rows.positions[-1]) + 1)
-    places = np.searchsorted(rows.positions, sampled)
-    places = places[rows.positions[places] == sampled]
-    terms = rows.outcomes.losses[places] * np.cos(rows.positions[places])[:, None]
-    return np.array([terms.sum(), np.abs(terms).sum()])
+def _checksum(losses: Floats, positions: Ints) -> Floats:
+    """A sum that changes if other rows take these positions, and its scale."""
+    factors = positions % 1009 - 504.5
+    return np.array([np.einsum("ij,i", losses, factors).sum(), 504.5 * np.abs(losses).sum()])

@@ -20,7 +20,7 @@ from bestwhere.tables.frames import Table
 
 
 @dataclass(frozen=True, eq=False)
-class Rows:
+class ScoredRows:
     """The rows of a chunk that were not dropped. Their design holds the rulers' ranks."""
 
     positions: Ints
@@ -42,7 +42,7 @@ class Rows:
 
 
 @dataclass(frozen=True, eq=False)
-class Labels:
+class LabelCodes:
     """Labels turned into numbers, since one chunk may lack some and so be misread."""
 
     levels: pl.Series
@@ -51,7 +51,7 @@ class Labels:
     columns: Sequence[str]
 
     @classmethod
-    def find(cls, request: Request, seen: pl.DataFrame | None) -> "Labels | None":
+    def find(cls, request: Request, seen: pl.DataFrame | None) -> "LabelCodes | None":
         if seen is None or request.loss is None:
             return None
         levels, actual = seen.to_series().drop_nulls().sort(), str(request.actual)
@@ -82,9 +82,9 @@ class Scorer:
     request: Request
     time: Ruler | None
     cluster: Ruler | None
-    labels: Labels | None
+    labels: LabelCodes | None
 
-    def score(self, frame: pl.DataFrame, positions: Ints) -> Rows:
+    def score(self, frame: pl.DataFrame, positions: Ints) -> ScoredRows:
         request = self.request
         design = Design(
             None
@@ -100,4 +100,6 @@ class Scorer:
         if self.labels is not None and self.request.positive is None:
             # The numbers only stand for labels, so there is nothing to average.
             outcomes = replace(outcomes, loss=None, actual=None, predictions=None)
-        return Rows(positions if kept is None else positions[kept], outcomes, dropped, table, kept)
+        return ScoredRows(
+            positions if kept is None else positions[kept], outcomes, dropped, table, kept
+        )

@@ -56,9 +56,9 @@ class Survey:
         return self
 
 
-def take_survey(source: Stream, request: Request, sampler: Sampler) -> Survey:
+def take_survey(stream: Stream, request: Request, sampler: Sampler) -> Survey:
     columns: list[Any] = request.columns([*request.features, *request.by])
-    return source.reduce(partial(_survey, request, sampler), columns, "Sampling rows")
+    return stream.reduce(partial(_survey, request, sampler), columns, "Sampling rows")
 
 
 def _survey(request: Request, sampler: Sampler, chunks: Iterable[Chunk]) -> Survey:

@@ -1,5 +1,6 @@
 """Sums that a pass over the rows fills in. Those of different rows add up."""
 
+import copy
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TypeAlias
@@ -7,8 +8,8 @@ from typing import TypeAlias
 import numpy as np
 
 from bestwhere.arrays import Floats, Ints
-from bestwhere.confidence.sums import MOST_UNITS, LossSums, UnitSums
-from bestwhere.regions.outcomes import Outcomes
+from bestwhere.confidence.sums import MOST_UNITS, LossSums, UnitSums, sum_by_unit
+from bestwhere.regions.outcomes import Outcomes, Savings
 
 # Each row's unit in time and among the clusters, or None where there is no such thing.
 Units: TypeAlias = Sequence[Ints | None]
@@ -23,7 +24,7 @@ def units_for(n_parts: int, n_columns: int) -> int:
 
 
 @dataclass(frozen=True)
-class Scale:
+class UnitRuns:
     """Cuts the ranks in time and among the clusters into runs of equal length."""
 
     # How many ranks there are of each kind, or 0.
@@ -94,6 +95,38 @@ class Tally:
         n = int(self.rows[parts].sum() - self.weightless[parts].sum())
         return LossSums(n, *self.tables).mapped(joined)
 
-    def average_loss(self, parts: slice = slice(None)) -> float | None:
-        weight = self.average.weights[parts].sum()
-        return float(self.average.totals[parts].sum() / weight) if weight else None
+    def riffled(self, factors: Floats) -> "Tally":
+        """Each part spread evenly over the units in time, with its weight times its factor.
+
+        In a table sorted by part, the steps from part to part would pass for slow waves.
+        """
+        table, riffled = self.tables[0], copy.deepcopy(self)
+        assert table is not None
+        weights = table.weights.reshape(self.n_parts, -1)
+        n_units, whole = weights.shape[1], weights.sum(axis=1, keepdims=True)
+        middles = (weights.cumsum(axis=1) - weights / 2) / np.where(whole > 0, whole, 1)
+        units = (middles * n_units).astype(np.intp).clip(max=n_units - 1)
+        units += n_units * np.arange(self.n_parts)[:, None]
+        values = np.column_stack([table.totals, table.weights])
+        sums = sum_by_unit(values, factors.repeat(n_units), units.ravel(), units.size).totals
+        riffled.tables[0] = UnitSums(sums[:, :-1], sums[:, -1])
+        riffled.average.totals[:, 0] *= factors
+        riffled.average.weights[:] *= factors
+        return riffled
+
+    def savings(self, best: int, models: Ints) -> Savings:
+        """What using each part's model saves over `best`. Parts with −1 are not judged."""
+        parts = np.flatnonzero(models >= 0)
+
+        def saved(table: UnitSums) -> UnitSums:
+            totals = table.totals.reshape(self.n_parts, -1, table.totals.shape[1])
+            single, chosen = totals[parts, :, best], totals[parts, :, models[parts]]
+            return UnitSums(
+                np.column_stack([(single - chosen).sum(axis=0), single.sum(axis=0)]),
+                table.weights.reshape(self.n_parts, -1)[parts].sum(axis=0),
+            )
+
+        n_rows, weight = int(self.rows[parts].sum()), self.average.weights[parts].sum()
+        sums = LossSums(n_rows - int(self.weightless[parts].sum()), *self.tables).mapped(saved)
+        average = float(self.average.totals[parts].sum() / weight) if weight else None
+        return Savings(sums, n_rows, average)
