@@ -101,6 +101,23 @@ def test_groups_are_fitted_and_applied_apart(run, claims):
     assert "no saved fit: 1" in applied["cautions"][0]
 
 
+@pytest.mark.parametrize(
+    ("each", "flags", "workers"), [(9, "", 1), (1, "", 2), (1, "--n-jobs 1", 1)]
+)
+def test_only_many_groups_get_workers_by_default(run, claims, monkeypatch, each, flags, workers):
+    asked = []
+
+    def in_turn(work, items, description, *, n_jobs, prefer):
+        asked.append(n_jobs)
+        return list(map(work, items))
+
+    monkeypatch.setattr(commands, "_GROUPS_A_WORKER", each)
+    monkeypatch.setattr("joblib.cpu_count", lambda: 8)
+    monkeypatch.setattr("bestwhere.distributions.groups.run_each", in_turn)
+    run(f"{FIT} --by line {flags}")
+    assert asked == [workers]
+
+
 def test_a_missing_value_is_named_by_its_row_in_the_file_also_within_a_group(run, claims):
     claims.with_columns(claims["loss"].clone().scatter(9, None)).write_csv("claims.csv")
     assert "file's row 11" in run(FIT).error

@@ -180,3 +180,12 @@ def test_state_survives_json_and_the_summary_opens_with_the_answer():
 def test_bad_input_is_named(loglik, options, message):
     with pytest.raises(bw.InputError, match=message):
         bw.vuong_set(loglik, **options)
+
+
+def test_a_few_disastrous_rows_do_not_shelter_a_model_under_the_stable_rule():
+    x = np.append(np.random.default_rng(0).standard_t(3, 300), 40)
+    loglik = {"t": stats.t.logpdf(x, 3), "norm": stats.norm.logpdf(x, 0, 1.6)}
+    found = bw.vuong_set(loglik)
+    assert found.statistics["norm"] > -1.3 and found.included == ["t"]
+    assert bw.vuong_set(loglik, rule="paper").included == ["t", "norm"]
+    assert_same(found, bw.vuong_set(loglik, counts=np.ones(301)))

@@ -66,7 +66,7 @@ class Measurements:
     "The chance that a set leaves out a best family. By default 0.05."
 
     n_jobs: Count = None
-    "Workers to use for groups and refits. The answer does not depend on it."
+    "Workers for groups and refits; by default one for every 500 groups. The answer is the same."
 
     scheduler: Scheduler = None
     "The Dask cluster that works on groups and refits. By default none is contacted."
@@ -75,6 +75,8 @@ class Measurements:
     "The seed of anything random. By default 0."
 
 
+# Fewer would not repay starting a process.
+_GROUPS_A_WORKER = 500
 _UNNAMED = Measurements()
 _Listed = Annotated[list[str] | None, LISTED, Parameter(group=METHOD)]
 
@@ -233,11 +235,16 @@ def _analyse(
         if "upper" in rows:
             rows["x"] = np.column_stack([rows["x"], rows.pop("upper")])
         if by:
+            from joblib import cpu_count
+
             from bestwhere.distributions.groups import analyse_groups
 
-            groups = group_rows(Table(table), by)
+            codes, labels = group_rows(Table(table), by)
+            n_jobs = data.n_jobs
+            if n_jobs is None and data.scheduler is None:
+                n_jobs = max(min(len(labels) // _GROUPS_A_WORKER, cpu_count()), 1)
             result = analyse_groups(
-                analysis, rows, *groups, by=tuple(by), n_jobs=data.n_jobs, **options
+                analysis, rows, codes, labels, by=tuple(by), n_jobs=n_jobs, **options
             )
             failures = {
                 group: respell(renumber(reason, source.name_row))

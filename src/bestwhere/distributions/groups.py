@@ -34,7 +34,7 @@ _KINDS: dict[str, Any] = {each.kind: each for each in (DistributionSet, Splice)}
 class Entry:
     """One group's result, and the little of it that a summary of all the groups needs.
 
-    The result is kept as bytes, which take a fifth of the memory and cost nothing to send between
+    The result is kept as bytes, which take far less memory and cost nothing to send between
     processes.
     """
 

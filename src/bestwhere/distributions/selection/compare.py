@@ -294,14 +294,14 @@ def _repeats(sample: Sample, value: float) -> float:
 
 
 def misfit_cautions(found: DistributionSet) -> list[str]:
-    poor = [name for name in found.included if found.goodness[name].poor]
     if found.all_poor:
-        closest = min(found.goodness[name].distance for name in poor)
+        closest = min(found.goodness[name].distance for name in found.included)
         return [
             "Every family in the set fits badly: the closest is off by "
             f"{closest:.3f} in cumulative probability. The best of this list is not thereby good. "
             "Try other families, `region=` for a part of the range, or a splice."
         ]
-    if poor:
-        return [f"Not ruled out by a rival, but a poor fit to the data: {', '.join(poor)}."]
+    if found.goodness[found.best].poor:
+        sound = next(name for name in found.included if not found.goodness[name].poor)
+        return [f"{found.best} ranks first but fits poorly. Consider {sound}, which does not."]
     return []
