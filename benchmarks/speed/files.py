@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from benchmarks.speed.case import Case
+from benchmarks.speed.case import Baseline, Case
 
 MODELS = ["arima", "ets", "theta", "lightgbm"]
 
@@ -47,6 +47,9 @@ def saved(folder, n, form):
         table.with_columns(date=pl.datetime(2024, 1, 1) + seconds).write_csv(path)
     elif form == "identified":
         table.with_columns(id="order-" + pl.int_range(pl.len()).hash().cast(str)).write_csv(path)
+    elif form == "integers":
+        tops = [10, 100, 1000, 10_000, 100_000, 10**6, 30, 2]
+        pl.DataFrame(np.random.default_rng(5).integers(tops, size=(n, len(tops)))).write_csv(path)
     elif form == "gzip":
         path.write_bytes(gzip.compress(table.write_csv().encode(), compresslevel=1))
     else:
@@ -82,7 +85,9 @@ def widening(folder, n, by_polars):
 def reading(title, n, form, reader="read_csv", target=None, **options):
     peer = partial(polars_reader, n=n, form=form, reader=reader, **options)
     ours = partial(read_table, n=n, form=form)
-    return Case(f"read_table, {title}, {n:,} rows", ours, {f"polars.{reader}": peer}, target)
+    return Case(
+        f"read_table, {title}, {n:,} rows", ours, {Baseline(f"polars.{reader}"): peer}, target
+    )
 
 
 CASES = [
@@ -90,6 +95,7 @@ CASES = [
     reading("clean CSV", 1_000_000, "csv", target=1 / 1.5),
     reading("clean CSV", 10_000_000, "csv"),
     reading("CSV with unique ids", 1_000_000, "identified", target=1 / 1.5),
+    reading("CSV of integers", 1_000_000, "integers", target=1 / 1.5),
     reading("CSV with timestamps", 1_000_000, "stamped", target=1 / 1.5, try_parse_dates=True),
     reading(
         "decimal commas and day-first dates",
@@ -103,12 +109,13 @@ CASES = [
     reading("gzipped CSV", 1_000_000, "gzip"),
     reading("Parquet", 1_000_000, "parquet", "read_parquet"),
     reading("JSON Lines", 200_000, "ndjson", "read_ndjson", infer_schema_length=None),
-    reading("Excel", 20_000, "excel", "read_excel", infer_schema_length=None),
+    reading("Excel", 5000, "excel", "read_excel", infer_schema_length=None),
+    reading("Excel", 50_000, "excel", "read_excel", infer_schema_length=None),
     *(
         Case(
             f"long to wide, {n:,} items × 4 models",
             partial(widening, n=n, by_polars=False),
-            {"Polars pivot": partial(widening, n=n, by_polars=True)},
+            {Baseline("Polars pivot"): partial(widening, n=n, by_polars=True)},
         )
         for n in (100_000, 1_000_000)
     ),

@@ -2,7 +2,7 @@
 
 import atexit
 
-from benchmarks.speed.case import Case
+from benchmarks.speed.case import Baseline, Case
 
 MODELS = ["a", "b", "c", "d"]
 FEATURES = ["x0", "x1", "x2", "city"]
@@ -69,14 +69,16 @@ def comparing(name, millions, *, through="path", target=None, **options):
     def scan(folder):
         import polars as pl
 
-        single = [options[role] for role in ("time", "cluster", "by") if role in options]
+        single = [options[role] for role in ("time", "cluster") if role in options]
         names = ["y", *MODELS, *options.get("features", []), *single]
         sums = [(pl.col(n).str.len_bytes() if n == "city" else pl.col(n)).sum() for n in names]
-        query = pl.scan_parquet(backtest(folder, millions)).select(sums)
+        query = pl.scan_parquet(backtest(folder, millions))
+        query = query.group_by(options["by"]).agg(sums) if "by" in options else query.select(sums)
         return lambda: query.collect(engine="streaming")
 
-    title = f"{millions} million rows, {name}"
-    return Case(title, ours, {"Polars scan and sum": scan}, target=target, threads=2)
+    title = f"{name}, {millions * ROWS_IN_FILE:,} rows"
+    peer = Baseline("Polars group_by and sum" if "by" in options else "Polars scan and sum")
+    return Case(title, ours, {peer: scan}, target=target, threads=2)
 
 
 def applying(millions):
@@ -97,8 +99,8 @@ def applying(millions):
         )
         return lambda: query.sink_parquet(folder / "copied.parquet")
 
-    title = f"{millions} million rows, apply to Parquet"
-    return Case(title, ours, {"Polars with one rule written by hand": copy}, threads=2)
+    title = f"apply to Parquet, {millions * ROWS_IN_FILE:,} rows"
+    return Case(title, ours, {Baseline("Polars with one rule by hand"): copy}, threads=2)
 
 
 CASES = [

@@ -93,6 +93,14 @@ def test_a_bad_last_file_leaves_the_output_untouched(
     assert {path.name: path.read_text() for path in tmp_path.iterdir()} == before
 
 
+def test_a_column_is_never_overwritten(backtest, found, tmp_path):
+    table = backtest.head(5).with_columns(Chosen_Model=0)
+    table.write_csv(tmp_path / "rows.csv")
+    for source in (table, tmp_path / "rows.csv"):
+        with pytest.raises(bw.InputError, match="already has a column 'chosen_model'"):
+            bw.apply(found, source, tmp_path / "out.csv")
+
+
 def test_output_among_the_input_is_refused(found, folder):
     for table, out in ((folder, "new.parquet"), (f"{folder}/*.parquet", "part-0.parquet")):
         with pytest.raises(bw.InputError, match="among the input"):

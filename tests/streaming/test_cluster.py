@@ -59,6 +59,18 @@ def test_a_dask_frame_gives_the_local_answer_however_it_is_cut(client, backtest,
     )
 
 
+def test_a_dask_query_over_files_gives_the_answer_of_its_rows(backtest, folder, assert_same):
+    stores = dd.from_pandas(backtest.select("store").unique().with_columns(k=1).to_pandas(), 2)
+    query = (
+        dd.read_parquet(folder)
+        .merge(stores, on="store")
+        .set_index("day")
+        .repartition(npartitions=3)
+    )
+    expected = bw.compare(backtest, **ROLES, time="day").overall
+    assert_same(bw.compare(query, **MAP, time="day").overall, expected)
+
+
 def test_only_sums_and_the_sample_reach_the_client(client, monkeypatch):
     import cloudpickle
 

@@ -46,11 +46,6 @@ def test_typed_formats_get_numbers_where_a_whole_column_is_numbers(tmp_path):
     assert pl.read_parquet(out).row(0) == ("007", 1.5, "1", "a")
 
 
-def test_a_column_is_never_overwritten(tmp_path):
-    with pytest.raises(bw.InputError, match="already has a column 'model'"):
-        extend(tmp_path, "Model,x\na,1\n", model=["b"])
-
-
 def test_a_failed_write_leaves_the_old_file_and_nothing_else(tmp_path):
     (tmp_path / "out.csv").write_text("old")
     with pytest.raises(bw.InputError, match="'tags' holds List"):

@@ -67,7 +67,6 @@ def apply(
     from bestwhere.comparison.applying import apply as applying
     from bestwhere.comparison.applying.plans import plan_for
     from bestwhere.comparison.saved import load
-    from bestwhere.tables.files import open_table
     from bestwhere.tables.writing import format_of
 
     out = None if out == "-" else out
@@ -90,13 +89,10 @@ def apply(
             n_jobs=n_jobs,
             scheduler=scheduler,
         )
-    elif scheduler is not None:
-        raise InputError("`scheduler=` is for Parquet files. Leave it out.")
     else:
         plan = plan_for(load(saved), column, predict=not no_prediction)
-        raw = open_table(file, plan.wanted, whole=True, **asdict(reading))
-        job = applying.Extension(plan, prefix, shield=not verbatim)
-        done, added = job.of_file(raw, out or (None if json else "-"))
+        job, shown = applying.Extension(plan, prefix, shield=not verbatim), None if json else "-"
+        done, added = job.of_file(file, out or shown, scheduler, **asdict(reading))
         if json and not out:
             columns = {"columns": added.fill_nan(None).to_dict(as_series=False)}
 

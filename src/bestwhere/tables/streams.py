@@ -186,9 +186,11 @@ class DaskFrame(Stream):
                 "A Dask DataFrame is streamed only if its columns are named with text. "
                 "Rename them with .rename(columns=str)."
             )
-        # Dask joins partitions differently for different columns, so one choice of them is kept.
+        # Dask may cut the rows differently for different columns, so one choice of them is kept.
         if not self._columns.issuperset(columns):
-            self._parts, self._columns = self._frame[list(columns)].to_delayed(), set(columns)
+            # Its full optimiser would join files into partitions several times as large.
+            query, self._columns = self._frame[list(columns)].simplify(), set(columns)
+            self._parts = query.to_delayed(optimize_graph=False)
             lengths = self.workers.compute(*map(delayed(len), self._parts))
             self._starts = list(itertools.accumulate(lengths[:-1], initial=0))
         convert = delayed(partial(_from_pandas, tuple(columns)))

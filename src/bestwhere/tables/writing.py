@@ -5,10 +5,9 @@ import io
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
-from typing import IO, cast
+from typing import IO, NamedTuple, cast
 
 import polars as pl
 from polars.io.plugins import register_io_source
@@ -35,8 +34,7 @@ FORMATS = {
 _HARMLESS = r"^[-+](?:[$€£¥₹]?[\d.,'’ \u{a0}\u{202f}]*(?:[eE][-+]?\d+)?[%$€£¥₹]?|(?i:inf))$"
 
 
-@dataclass(frozen=True)
-class Dialect:
+class Dialect(NamedTuple):
     """How a CSV file is written."""
 
     separator: str = ","
@@ -56,14 +54,6 @@ def format_of(path: PathLike) -> str:
     return FORMATS.get(suffix, "csv")
 
 
-def check_new_names(raw: RawTable, added: pl.DataFrame) -> None:
-    for name in added.columns:
-        if raw.names.named(name):
-            raise InputError(
-                f"The file already has a column {name!r}. Set the new ones apart with `prefix=`."
-            )
-
-
 def write_extended(
     raw: RawTable, added: pl.DataFrame, path: PathLike, *, shield: bool = True
 ) -> int:
@@ -72,7 +62,6 @@ def write_extended(
     Text goes into CSV and TSV as it was written. The other formats have types, so there a column
     of text becomes numbers or dates if all of it is. Returns the count of `write_batches`.
     """
-    check_new_names(raw, added)
     if format_of(path) not in ("csv", "tsv"):
         typed = raw.labelled() if raw.is_grid else raw.cells
         return write_batches([typed.hstack(added)], path)

@@ -20,7 +20,7 @@ from bestwhere.tables.files import open_table
 from bestwhere.tables.frames import Table
 from bestwhere.tables.raw import RawTable
 from bestwhere.tables.streams import Chunk, Stream, is_path, is_streamable, open_stream, renumbered
-from bestwhere.tables.writing import check_new_names, format_of, write_batches, write_extended
+from bestwhere.tables.writing import format_of, write_batches, write_extended
 
 
 @dataclass(frozen=True)
@@ -95,18 +95,16 @@ def apply(
     if is_path(saved):
         _check_apart(saved, out, [])
     if is_path(table) and not is_streamable(table):
-        if scheduler is not None:
-            raise InputError("`scheduler=` is for Parquet files and Dask tables. Leave it out.")
         _check_apart(table, out, [])
-        return job.of_file(open_table(table, plan.wanted, whole=True), out)[0]
+        return job.of_file(table, out, scheduler)[0]
     if not is_streamable(table):
         held = Table(table)
         table = pl.DataFrame([held.column(name) for name in held.names]).lazy()
-    with open_stream(table, scheduler, thread_count(n_jobs)) as source:
+    with open_stream(table, scheduler, thread_count(n_jobs)) as stream:
         if is_path(table):
-            _check_apart(table, out, source.paths)
-        with naming_rows(lambda row, _: source.name_row(row)):
-            return job.of_stream(source, out)
+            _check_apart(table, out, stream.paths)
+        with naming_rows(lambda row, _: stream.name_row(row)):
+            return job.of_stream(stream, out)
 
 
 def names_a_folder(out: PathLike) -> bool:
@@ -147,27 +145,32 @@ class Extension:
     prefix: str
     shield: bool
 
-    def of_file(self, source: RawTable, out: PathLike | None) -> tuple[Applied, pl.DataFrame]:
+    def of_file(
+        self, path: PathLike, out: PathLike | None, scheduler: Any, **reading: Any
+    ) -> tuple[Applied, pl.DataFrame]:
         """Also returns the new columns. Nothing is written if `out` is None."""
-        source.refuse_totals()
-        with naming_rows(lambda row, _: source.name_row(row)):
-            added = self._run(source)
+        if scheduler is not None:
+            raise InputError("`scheduler=` is for Parquet files and Dask tables. Leave it out.")
+        raw = open_table(path, self.plan.wanted, whole=True, **reading)
+        raw.refuse_totals()
+        with naming_rows(lambda row, _: raw.name_row(row)):
+            added = self._run(raw)
         n_shielded = 0
         if out is not None:
-            n_shielded = write_extended(source, added.columns, out, shield=self.shield)
-        return _Totals.of(added).finish(n_shielded, source.cautions), added.columns
+            n_shielded = write_extended(raw, added.columns, out, shield=self.shield)
+        return _Totals.of(added).finish(n_shielded, raw.cautions), added.columns
 
-    def of_stream(self, source: Stream, out: PathLike) -> Applied:
+    def of_stream(self, stream: Stream, out: PathLike) -> Applied:
         job = self
         if isinstance(self.plan, MapPlan):
             job = replace(self, plan=replace(self.plan, in_parts=True))
         if names_a_folder(out):
             with replacing(out, as_folder=True) as folder:
-                write, pieces = partial(job._write_part, folder), source.pieces(source.names)
-                return source.workers.reduce(write, pieces, "Writing rows").finish(0)
+                write, pieces = partial(job._write_part, folder), stream.pieces(stream.names)
+                return stream.workers.reduce(write, pieces, "Writing rows").finish(0)
         format_of(out)
         totals = _Totals()
-        with closing(source.map_chunks(job._extend, source.names)) as results:
+        with closing(stream.map_chunks(job._extend, stream.names)) as results:
             return totals.finish(write_batches(_counted(results, totals), out, shield=self.shield))
 
     def _write_part(self, folder: Path, piece: Any) -> _Totals:
@@ -186,15 +189,19 @@ class Extension:
 
     def _extend(self, chunk: Chunk) -> tuple[pl.DataFrame, _Totals]:
         start, frame = chunk
-        source = _Part.of(frame, declared=True)
+        raw = _Part.of(frame, declared=True)
         with renumbered(range(start, start + frame.height)):
-            added = self._run(source)
-        check_new_names(source, added.columns)
+            added = self._run(raw)
         return frame.hstack(added.columns), _Totals.of(added)
 
-    def _run(self, source: RawTable) -> Added:
-        added = self.plan.run(source)
-        return added._replace(columns=added.columns.rename(lambda name: self.prefix + name))
+    def _run(self, raw: RawTable) -> Added:
+        added = self.plan.run(raw)
+        columns = added.columns.rename(lambda name: self.prefix + name)
+        for name in filter(raw.names.named, columns.columns):
+            raise InputError(
+                f"The file already has a column {name!r}. Set the new ones apart with `prefix=`."
+            )
+        return added._replace(columns=columns)
 
 
 class _Part(RawTable):

@@ -75,18 +75,15 @@ def compare_stream(
             "Filter out the others first, or raise `rows_in_memory=`."
         )
 
-    rng = np.random.default_rng([settings.seed, 1])
-    counts = (len(time.marks) if time else 0, len(cluster.marks) if cluster else 0)
-    design = replace(sample.outcomes.design, serial=settings.resampling == "auto")
-    kept = features if sample.kept is None else features.take(sample.kept)
-    starts = block_starts(kept, sample.positions, design, stream.n_rows)
-    grid = SplitGrid.from_sample(design, counts, starts, rng)
-    grouping = None
-    if isinstance(plan, list) and survey.groups is not None:
-        keys = _keys_of(survey.groups, features, plan)
-        features = match_features(Table(frame), keys.schema)
-        grouping = Grouping.plan(survey.groups, keys, plan, (time, cluster), grid, rng)
+    keys = _keys_of(survey.groups, features, plan) if isinstance(plan, list) else None
+    features = features if keys is None else match_features(Table(frame), keys.schema)
     features = features if sample.kept is None else features.take(sample.kept)
+
+    rng = np.random.default_rng([settings.seed, 1])
+    design = replace(sample.outcomes.design, serial=settings.resampling == "auto")
+    starts = block_starts(features, sample.positions, design, stream.n_rows)
+    grid = SplitGrid.from_sample(design, scorer.counts, starts, rng)
+    grouping = Grouping.plan(survey.groups, keys, (time, cluster), grid, rng) if keys else None
 
     is_split = bool(features.schema) or settings.strategy != "map"
     passes = Passes(stream, scorer, sampler, sample, features.schema, is_split=is_split)

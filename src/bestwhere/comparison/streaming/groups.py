@@ -9,7 +9,7 @@ import polars as pl
 
 from bestwhere.arrays import Bools, Floats, Ints
 from bestwhere.comparison.streaming.layout import Ruler, SplitGrid
-from bestwhere.comparison.streaming.passes import Passes, changed_rows
+from bestwhere.comparison.streaming.passes import Fill, Passes, Start, changed_rows
 from bestwhere.comparison.streaming.rows import ScoredRows
 from bestwhere.comparison.streaming.tally import MOST_NUMBERS, Tally, UnitRuns, Units
 from bestwhere.confidence.sums import MOST_UNITS, LossSums
@@ -44,12 +44,12 @@ class Grouping:
         cls,
         found: pl.DataFrame,
         keys: Features,
-        used: list[int],
         rulers: Sequence[Ruler | None],
         grid: SplitGrid,
         rng: np.random.Generator,
     ) -> "Grouping":
         """`found` is the survey's table of groups, and `keys` its keys as features."""
+        used = list(keys.columns)
         distinct, group = find_groups(keys, used)
         spans = [
             _span(found, what, ruler, group) if f"first {what}" in found.columns else None
@@ -138,7 +138,7 @@ class GroupSums:
         n_parts, everywhere = n_groups * grouping.n_kinds, passes.runs(1)
         self._runs = runs = passes.runs(n_groups)
         self._batch = batch = min(n_groups, 2 * MOST_NUMBERS // (runs.n_units * (n_models + 1)) + 1)
-        # With few groups, each kind of row keeps all its units, and savings need no further pass.
+        # With few groups, each part keeps all its units, and savings need no further pass.
         self.is_detailed = is_detailed = passes.runs(n_parts).n_units == MOST_UNITS
 
         def start() -> list[Tally]:
@@ -159,8 +159,7 @@ class GroupSums:
             _add_squares(squares, rows, part, likely_best)
             _add_batch(first, rows, group, grouping, runs, 0)
 
-        used = grouping.finder.used_features
-        tallies = passes.run(start, fill, used, "Summing losses", n_groups)
+        tallies = self._run(start, fill, "Summing losses")
         self.overall, self.by_part, squares, self._first = tallies
         counts = squares.rows.reshape(n_groups, -1)
         # A group whose rows were all dropped is not a region.
@@ -176,13 +175,8 @@ class GroupSums:
             _add_squares(tallies[0], rows, grouping.parts(rows, grouping.groups(rows)), best)
 
         if best not in self._squares:
-            (tally,) = self.passes.run(
-                lambda: [Tally(grouping.n_groups * grouping.n_kinds, [1], n_models)],
-                fill,
-                grouping.finder.used_features,
-                "Weighing small leads",
-                grouping.n_groups,
-            )
+            shape = (grouping.n_groups * grouping.n_kinds, [1], n_models)
+            (tally,) = self._run(lambda: [Tally(*shape)], fill, "Weighing small leads")
             self._squares = {best: self._by_kind(tally)}
         return self._squares[best]
 
@@ -206,24 +200,18 @@ class GroupSums:
         def fill(tallies: list[Tally], rows: ScoredRows) -> None:
             _add_batch(tallies[0], rows, grouping.groups(rows), grouping, runs, first)
 
-        return self.passes.run(
-            lambda: [runs.tally(*shape)],
-            fill,
-            grouping.finder.used_features,
-            "Summing more groups",
-            grouping.n_groups,
-        )[0]
+        return self._run(lambda: [runs.tally(*shape)], fill, "Summing more groups")[0]
+
+    def _run(self, start: Start, fill: Fill, doing: str) -> list[Tally]:
+        used = self.grouping.finder.used_features
+        return self.passes.run(start, fill, used, doing, self.grouping.n_groups)
 
 
 def _add_squares(tally: Tally, rows: ScoredRows, part: Ints, best: int) -> None:
     losses, weights = rows.outcomes.losses, rows.outcomes.design.weights
     gaps = losses - losses[:, best, None]
-    tally.add(
-        np.square(gaps, out=gaps),
-        None if weights is None else weights**2,
-        part,
-        [np.zeros_like(part)],
-    )
+    weights = None if weights is None else weights**2
+    tally.add(np.square(gaps, out=gaps), weights, part, [np.zeros_like(part)])
 
 
 def _add_batch(

@@ -16,7 +16,7 @@ from bestwhere.regions.blend.blender import Blender
 from bestwhere.regions.features import Features
 from bestwhere.regions.folds import Split, hold_out
 from bestwhere.regions.maps import RegionMap
-from bestwhere.regions.order import follows_row_order
+from bestwhere.regions.order import comes_in_runs, follows_row_order
 from bestwhere.regions.outcomes import Savings
 from bestwhere.regions.rules import RuleMap
 from bestwhere.regions.switching import Contest
@@ -90,6 +90,9 @@ class StreamJob(Job):
         grouping, is_sorted = self._grouping, self.is_sorted_by(used)
         if follows_row_order(self.outcomes.design) and (is_sorted or grouping.has_one_run_each):
             grouping = replace(grouping, is_riffled=True)
+        self.can_riffle = grouping.is_riffled or not comes_in_runs(
+            grouping.finder.apply(self.features)
+        )
         sums = GroupSums(self._passes, grouping, likely_best)
         self._everything = sums.overall
         whole = sums.by_part.sums() if is_sorted and sums.is_detailed else None

@@ -55,7 +55,7 @@ class Passes:
         is_split: bool,
     ) -> None:
         self._stream, self._scorer, self.schema = stream, scorer, schema
-        n_times, n_clusters = (len(r.marks) if r else 0 for r in (scorer.time, scorer.cluster))
+        n_times, n_clusters = scorer.counts
         by_position = not (n_times or n_clusters)
         # If rows are held out by position, one that moved could teach the map and also judge it.
         self._sampler = sampler if by_position and is_split else None
@@ -75,7 +75,7 @@ class Passes:
         features = [self.schema[index] for index in used]
         columns = self._scorer.request.columns([feature.name for feature in features])
         # Each chunk builds look-up tables of the groups and categories, which must not dominate.
-        fewest = 16 * max([n_groups, *(len(feature.categories) for feature in features)])
+        fewest = 4 * max([n_groups, *(len(feature.categories) for feature in features)])
         work = partial(_fill, self._scorer, self._sampler, start, fill, fewest)
         filled = self._stream.reduce(work, list(map(str, columns)), doing)
         moved = abs(filled.checksum[0] - self._checksum[0]) > 1e-9 * self._checksum[1]

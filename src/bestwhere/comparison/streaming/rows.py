@@ -84,6 +84,12 @@ class Scorer:
     cluster: Ruler | None
     labels: LabelCodes | None
 
+    @property
+    def counts(self) -> tuple[int, int]:
+        """How many ranks there are in time, and among the clusters."""
+        time, cluster = self.time, self.cluster
+        return len(time.marks) if time else 0, len(cluster.marks) if cluster else 0
+
     def score(self, frame: pl.DataFrame, positions: Ints) -> ScoredRows:
         request = self.request
         design = Design(

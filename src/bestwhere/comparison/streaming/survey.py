@@ -26,13 +26,10 @@ class Sampler:
 
     def between(self, start: int, stop: int) -> Ints:
         """The sampled positions from `start` up to `stop`."""
-        runs = np.arange(start // self.stride, -(-stop // self.stride))
-        # SplitMix64 scatters the choice, so that it cannot lock on to a cycle in the rows.
-        bits = (runs.astype(np.uint64) + np.uint64(1)) * np.uint64(0x9E3779B97F4A7C15)
-        bits ^= np.uint64(self.seed % 2**64)
-        for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB), (31, 1)):
-            bits = (bits ^ (bits >> np.uint64(shift))) * np.uint64(factor)
-        positions = runs * self.stride + (bits % np.uint64(self.stride)).astype(np.int64)
+        first, last = start // self.stride, -(-stop // self.stride)
+        # At random within the run, so that the sample cannot lock on to a cycle in the rows.
+        bits = np.random.PCG64([self.seed, 2]).advance(first).random_raw(last - first)
+        positions = np.arange(first, last) * self.stride + (bits % self.stride).astype(np.int64)
         return positions[(positions >= start) & (positions < stop)]
 
 
@@ -42,14 +39,14 @@ class Survey:
     sample: list[pl.DataFrame]
     # For `by`: a row for each group, with its keys as "key 0", ... and, as "first time",
     # "last time", "first cluster" and "last cluster", what it spans. Position stands in for time.
-    groups: pl.DataFrame | None
+    groups: pl.DataFrame
     # The distinct actuals, where the loss treats them as labels.
     labels: pl.DataFrame | None
 
     def __iadd__(self, other: "Survey") -> "Survey":
         self.n_rows += other.n_rows
         self.sample += other.sample
-        if self.groups is not None and other.groups is not None:
+        if other.groups.width:
             self.groups = _one_row_a_group([self.groups, other.groups])
         if self.labels is not None and other.labels is not None:
             self.labels = _distinct([self.labels, other.labels])
@@ -80,7 +77,7 @@ def _survey(request: Request, sampler: Sampler, chunks: Iterable[Chunk]) -> Surv
     return Survey(
         n_rows,
         [_copied(pl.concat(sample, how="vertical_relaxed", rechunk=True))],
-        _one_row_a_group(groups) if groups else None,
+        _one_row_a_group(groups) if groups else pl.DataFrame(),
         _distinct(labels) if labels else None,
     )
 
