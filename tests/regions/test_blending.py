@@ -11,6 +11,7 @@ from hypothesis.extra.numpy import arrays
 from scipy.special import expit, softmax
 from scipy.stats import logistic
 
+import bestwhere as bw
 from bestwhere.confidence.design import Design
 from bestwhere.errors import InputError
 from bestwhere.losses import Loss, get_loss
@@ -458,3 +459,41 @@ def test_pick_does_not_risk_a_probability_of_zero_for_a_small_saving():
 def test_pick_risks_a_probability_of_zero_for_a_large_saving():
     data = sure_and_smooth(1000, every=20, smooth_chance=0.5)
     np.testing.assert_array_equal(data.picks(data.fit()), np.arange(1000) % 20 != 0)
+
+
+def compared(strategy, errors, seed):
+    """A comparison on 300 rows, and what its predictions truly save."""
+    rng = np.random.default_rng(seed)
+    truth = rng.normal(size=20_300)
+    columns = {f"m{j}": truth + size * rng.normal(size=20_300) for j, size in enumerate(errors)}
+    columns["y"] = truth + rng.normal(size=20_300)
+    known, new = ({k: v[rows] for k, v in columns.items()} for rows in np.s_[:300, 300:])
+    found = bw.compare(known, actual="y", models=["m*"], strategy=strategy, rng=seed)
+    ours, single = (
+        np.mean((p - new["y"]) ** 2) for p in (found.predict(new), new[found.gain.baseline])
+    )
+    return found, 1 - ours / single
+
+
+@pytest.mark.parametrize("errors", [(0, 0.4, 0.4), (0.25, 0.3, 0.35)])
+def test_the_gains_interval_covers_what_predict_saves(errors):
+    runs = [compared("blend", errors, seed) for seed in range(50)]
+    assert sum(found.gain.low <= saved <= found.gain.high for found, saved in runs) >= 45
+
+
+def test_a_doubtful_third_leads_to_judging_every_row():
+    gains = [compared("blend", (0.25, 0.3, 0.35), seed)[0].gain for seed in range(25)]
+    assert any(gain.n == 300 and gain.estimate > 0 for gain in gains)
+
+
+def test_a_run_without_surprises_is_no_reason_to_trust_an_overconfident_model():
+    rng, ratios = np.random.default_rng(0), []
+    for _ in range(20):
+        odds = rng.choice([-1, 1], 5150) * rng.normal(4, 0.5, 5150)
+        actual = 1.0 * (rng.random(5150) < expit(odds))
+        data = Data(no_features(5150), expit(odds[:, None] * [1, 0.7, 3]), actual, get_loss("log"))
+        blender, new = data.take(np.arange(150)).fit(), data.take(np.arange(150, 5150))
+        ratios.append(
+            new.score(new.blend(blender)) / new.score(new.predictions[:, blender.pool.members[0]])
+        )
+    assert max(ratios) < 1.015

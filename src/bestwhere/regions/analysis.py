@@ -196,11 +196,15 @@ class Job(ABC):
         return replace(analysis, cautions=tuple(alike))
 
     def _blended(self, analysis: Analysis) -> Analysis:
-        """Fit a blend to all the rows, and keep it if one fitted without the held-out rows pays."""
+        """Fit a blend to all the rows, and keep it if it pays when fitted without some.
+
+        The trial takes the same steps. Left to choose its own on fewer rows it would be more
+        timid, and its interval would lie below the gain of the blend that is delivered.
+        """
         learn, unseen = self._hold_out('Use `strategy="map"`.')
         blender, strategy = self._blender(self.features, self.outcomes), self.settings.strategy
         if blender.leaves_best(strategy):
-            trial = self._blender(self.features.take(learn), self.outcomes.take(learn))
+            trial = self._blender(self.features.take(learn), self.outcomes.take(learn), blender)
             gain = self._gain(self.judge_blend(trial, unseen))
             if gain.estimate > ROUNDING:
                 return replace(analysis, gain=gain, blender=blender)
@@ -210,7 +214,9 @@ class Job(ABC):
         )
         return replace(analysis, cautions=(*analysis.cautions, caution))
 
-    def _blender(self, features: Features, outcomes: Outcomes) -> Blender:
+    def _blender(
+        self, features: Features, outcomes: Outcomes, like: Blender | None = None
+    ) -> Blender:
         assert outcomes.loss and outcomes.actual is not None and outcomes.predictions is not None
         return fit_blender(
             features,
@@ -219,6 +225,7 @@ class Job(ABC):
             outcomes.loss,
             outcomes.design,
             best=self.best,
+            steps=like.steps if like else None,
             rng=self.rng,
             n_jobs=self.settings.n_jobs,
         )

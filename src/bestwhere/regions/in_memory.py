@@ -61,7 +61,7 @@ class RowJob(Job):
         design = apparent_design(self.features, self.outcomes.design).take(rest)
         for half in rows_by_code(deal(len(rest), design, 2, self.rng), 2):
             learn = np.delete(every, rest[half])
-            other = self._blender(self.features.take(learn), self.outcomes.take(learn))
+            other = self._blender(self.features.take(learn), self.outcomes.take(learn), blender)
             achieved[rest[half]] = self._achieved(other, rest[half])
         return self.outcomes.savings(achieved, self.best)
 

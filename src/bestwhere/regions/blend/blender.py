@@ -10,7 +10,7 @@ from bestwhere.confidence.design import Design
 from bestwhere.errors import InputError, listing
 from bestwhere.losses import PROBABILITY_LOSSES, Loss, get_loss
 from bestwhere.regions.binning import Bins
-from bestwhere.regions.blend.learning import at_most, learn
+from bestwhere.regions.blend.learning import Lesson, Steps, at_most
 from bestwhere.regions.blend.picking import Picker
 from bestwhere.regions.blend.pool import Pool, Tamed, choose_pool, confine, damping
 from bestwhere.regions.blend.stacking import combine
@@ -54,7 +54,7 @@ class Blender:
     bins: dict[int, Bins]
     # Where the models' spread passes this, the trees' changes are damped.
     usual_spread: float
-    picker: Picker
+    steps: Steps
 
     @property
     def used_features(self) -> list[int]:
@@ -67,7 +67,7 @@ class Blender:
 
     def leaves_best(self, strategy: str) -> bool:
         """Whether the folds supported anything more than the best model everywhere."""
-        return bool(self.picker.boldness) if strategy == "pick" else len(self.base) > 1
+        return bool(self.steps.picker.boldness) if strategy == "pick" else len(self.base) > 1
 
     def weights(self, features: Features, predictions: Floats) -> Floats:
         """Each model's weight in each row. A row sums to one, and a weight may be negative."""
@@ -96,7 +96,7 @@ class Blender:
         """For each row, the model with the least expected loss if the blend is right."""
         picks = np.empty(len(predictions), dtype=np.intp)
         for rows, tamed, change in self._changes(features, predictions):
-            chosen = self.picker.choose(self.loss, tamed, self._blend(tamed, change))
+            chosen = self.steps.picker.choose(self.loss, tamed, self._blend(tamed, change))
             picks[rows] = self.pool.members[chosen]
         return picks
 
@@ -148,7 +148,7 @@ class Blender:
                 for column, bins in self.bins.items()
             ],
             "usual_spread": self.usual_spread,
-            "picker": asdict(self.picker),
+            "picker": asdict(self.steps.picker),
         }
 
     @classmethod
@@ -178,8 +178,10 @@ class Blender:
             and base.min() >= 0
         ):
             raise ValueError("The blend's parts do not fit together.")
+        # Only fitting needs the other steps, so they are not saved.
+        steps = Steps(np.nan, np.nan, picker)
         return cls(
-            loss, len(schema), n_models, n_classes, pool, base, forest, bins, usual_spread, picker
+            loss, len(schema), n_models, n_classes, pool, base, forest, bins, usual_spread, steps
         )
 
 
@@ -193,11 +195,13 @@ def fit_blender(
     best: int,
     rng: np.random.Generator,
     n_jobs: int | None,
+    steps: Steps | None = None,
 ) -> Blender:
     """Learn row-by-row weights from finite predictions that were made without seeing `actual`.
 
     Predictions have shape (n, m), or (n, m, n_classes) with `actual` the index of the class.
-    The blend leaves model `best` only as far as the rows support. It does not depend on `n_jobs`.
+    The blend leaves model `best` only as far as the rows support, or as another blend's `steps`
+    say. It does not depend on `n_jobs`.
     """
     predictions = _with_classes(predictions)
     n_rows, n_models, n_classes = predictions.shape
@@ -212,7 +216,7 @@ def fit_blender(
     design = replace(design, weights=weights / weights.mean())
 
     pool = choose_pool(predictions, actual, loss, weights, best)
-    parts = learn(features, pool, predictions, actual, loss, design, rng, n_jobs)
+    parts = Lesson(features, pool, predictions, actual, loss, design, rng).learn(steps, n_jobs)
     return Blender(loss, len(features.schema), n_models, n_classes, *parts)
 
 

@@ -194,8 +194,6 @@ def _extended(booster: _Booster) -> _Booster:
 def boost(problem: Problem, stack: Floats, rounds: float, rng: np.random.Generator) -> Forest:
     """Go as far as `rounds` would on all rows, in half steps where there is room for them."""
     n_trees = min(math.ceil(2 * rounds), _MOST_TREES)
-    if not n_trees:
-        return Forest.bare(problem.offsets.shape[2])
     booster = _Booster(problem, stack, np.arange(len(stack)), rng)
     booster.add_trees(n_trees, _RATE * rounds / n_trees)
     return booster.forest()

@@ -44,13 +44,30 @@ _DISASTER = -np.log(SMALLEST_PROBABILITY)
 _UNSEEN_DISASTERS = 3
 
 
+class Steps(NamedTuple):
+    """How far to go from the best single model: all that the folds decide."""
+
+    # The share of the way to convex stacking.
+    averaging: float
+    rounds: float
+    picker: Picker
+
+
 class Learned(NamedTuple):
     pool: Pool
     base: Floats
     forest: Forest
     bins: dict[int, Bins]
     usual_spread: float
-    picker: Picker
+    steps: Steps
+
+
+class _Start(NamedTuple):
+    """The fixed weights, and what the trees need in order to change them."""
+
+    base: Floats
+    problem: Problem
+    usual_spread: float
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,85 +105,111 @@ class _Judge:
         return float(np.interp(z, ramp, (0, 1)))
 
 
-def learn(
-    features: Features,
-    pool: Pool,
-    predictions: Floats,
-    actual: Floats,
-    loss: Loss,
-    design: Design,
-    rng: np.random.Generator,
-    n_jobs: int | None,
-) -> Learned:
-    """`design.weights` must be positive, with mean one."""
-    assert design.weights is not None
-    row_weights, n_rows, tamed = design.weights, len(actual), pool.tame(predictions)
-    own, target = pool.standardise(tamed.predictions), pool.standardise(actual)
-    alone = np.eye(len(pool.members))
-    splits = validation_splits(n_rows, apparent_design(features, design), rng)
-    if not splits:
-        # One period or one cluster: only blocks of rows can be held out.
-        design = Design(row_weights)
-        splits = validation_splits(n_rows, design, rng)
-    if n_rows < _FEWEST_ROWS or (own == own[:, :1]).all():
-        return Learned(pool, alone[0], Forest.bare(len(alone)), {}, 1.0, Picker(0.0, 1.0))
-    # With periods, the folds that remain are the latest.
-    while sum(len(judged) for _, judged in splits[1:]) >= _ENOUGH_JUDGED:
-        del splits[0]
-    judge = _Judge(loss, target, design, splits)
+class Lesson:
+    """The rows that a blend learns from. `design.weights` must be positive, with mean one."""
 
-    def stack_on(rows: Ints) -> Floats:
-        rows = at_most(_ROWS_FOR_STACKING, rows, rng)
-        weights = convex_weights(own[rows], target[rows], loss, row_weights[rows], alone[0])
-        if loss.name != "log":
+    def __init__(
+        self,
+        features: Features,
+        pool: Pool,
+        predictions: Floats,
+        actual: Floats,
+        loss: Loss,
+        design: Design,
+        rng: np.random.Generator,
+    ) -> None:
+        self.features, self.pool, self.predictions = features, pool, predictions
+        self.loss, self.design, self.rng = loss, design, rng
+        self.row_weights, self.tamed = (
+            np.asarray(design.weights),
+            pool.tame(predictions).predictions,
+        )
+        self.own, self.target = pool.standardise(self.tamed), pool.standardise(actual)
+        self.alone = np.eye(len(pool.members))[0]
+
+    def learn(self, steps: Steps | None, n_jobs: int | None) -> Learned:
+        """Without `steps`, cross-validation chooses them."""
+        if len(self.own) < _FEWEST_ROWS or (self.own == self.own[:, :1]).all():
+            return self._without_trees(self.alone, Steps(0.0, 0.0, Picker(0.0, 1.0)))
+        steps, start = (steps, self._start(steps.averaging)) if steps else self._choose(n_jobs)
+        if not (steps.rounds and len(start.problem.askable)):
+            return self._without_trees(start.base, steps)
+        forest = boost(start.problem, combine(start.base, self.own), steps.rounds, self.rng)
+        bins = {column: start.problem.bins[column] for column in forest.columns}
+        return Learned(self.pool, start.base, forest, bins, start.usual_spread, steps)
+
+    def _choose(self, n_jobs: int | None) -> tuple[Steps, _Start]:
+        judge, own = self._judge(), self.own
+        losses = model_losses(self.loss, self.target, own) * self.row_weights
+        singles = [own[:, losses[:, rows].sum(axis=1).argmin()] for rows, _ in judge.splits]
+        stacks = [combine(self._stack_on(rows), own) for rows, _ in judge.splits]
+        single = judge.gather(singles)
+        averaging = judge.support(single, judge.gather(stacks), _Z_FOR_AVERAGING)
+        stacks = [one + averaging * (mix - one) for one, mix in zip(singles, stacks, strict=True)]
+
+        start, stack = self._start(averaging), judge.gather(stacks)
+        rounds, blend = count_rounds(start.problem, stacks, judge.splits, self.rng, n_jobs)
+        share = judge.support(stack, blend, _Z_FOR_TREES)
+        blend = stack + share * (blend - stack)
+
+        pool = self.pool if share * rounds else self._with_weight(start.base)
+        held = pool.tame(self.predictions[judge.rows])
+        held = replace(held, predictions=pool.standardise(held.predictions))
+        picker = _learn_picker(judge, held, blend, single)
+        picker = replace(picker, width=picker.width * pool.unit)
+        return Steps(averaging, share * rounds, picker), start
+
+    def _judge(self) -> _Judge:
+        n_rows, design = len(self.own), self.design
+        splits = validation_splits(n_rows, apparent_design(self.features, design), self.rng)
+        if not splits:
+            # One period or one cluster: only blocks of rows can be held out.
+            design = Design(design.weights)
+            splits = validation_splits(n_rows, design, self.rng)
+        # With periods, the folds that remain are the latest.
+        while sum(len(judged) for _, judged in splits[1:]) >= _ENOUGH_JUDGED:
+            del splits[0]
+        return _Judge(self.loss, self.target, design, splits)
+
+    def _stack_on(self, rows: Ints) -> Floats:
+        rows = at_most(_ROWS_FOR_STACKING, rows, self.rng)
+        weights = convex_weights(
+            self.own[rows], self.target[rows], self.loss, self.row_weights[rows], self.alone
+        )
+        if self.loss.name != "log":
             return weights
         # One more row's worth of equal weights, so that an outcome is impossible only if every
         # model says so. It costs at most 1/n a row.
         return (len(rows) * weights + 1 / len(weights)) / (len(rows) + 1)
 
-    losses = model_losses(loss, target, own) * row_weights
-    singles = [own[:, losses[:, rows].sum(axis=1).argmin()] for rows, _ in splits]
-    stacks = [combine(stack_on(rows), own) for rows, _ in splits]
-    single = judge.gather(singles)
-    share = judge.support(single, judge.gather(stacks), _Z_FOR_AVERAGING)
-    stacks = [one + share * (stack - one) for one, stack in zip(singles, stacks, strict=True)]
-    base = (1 - share) * alone[0] + share * stack_on(np.arange(n_rows))
+    def _start(self, averaging: float) -> _Start:
+        base = (1 - averaging) * self.alone + averaging * self._stack_on(np.arange(len(self.own)))
+        offsets, spread = self.pool.offsets(self.tamed)
+        signals = self.pool.signals(combine(base, self.tamed), offsets, spread)
+        bins, codes = _bin_columns(self.features, signals)
+        usual_spread = float(np.quantile(spread[spread > 0], _USUAL_SPREAD_QUANTILE))
+        offsets *= damping(spread, usual_spread)[:, None, None]
+        effects = np.ascontiguousarray(offsets.swapaxes(1, 2), dtype=np.float32)
+        problem = Problem(self.loss, self.target, self.row_weights, effects, codes, bins)
+        return _Start(base, problem, usual_spread)
 
-    offsets, spread = pool.offsets(tamed.predictions)
-    signals = pool.signals(combine(base, tamed.predictions), offsets, spread)
-    bins, codes = _bin_columns(features, signals)
-    usual_spread = float(np.quantile(spread[spread > 0], _USUAL_SPREAD_QUANTILE))
-    offsets *= damping(spread, usual_spread)[:, None, None]
-    effects = np.ascontiguousarray(offsets.swapaxes(1, 2), dtype=np.float32)
-    problem = Problem(loss, target, row_weights, effects, codes, bins)
-    rounds, blend = count_rounds(problem, stacks, splits, rng, n_jobs)
-    stack = judge.gather(stacks)
-    share = judge.support(stack, blend, _Z_FOR_TREES)
-    forest = boost(problem, combine(base, own), share * rounds, rng)
+    def _without_trees(self, base: Floats, steps: Steps) -> Learned:
+        pool = self._with_weight(base)
+        base = base[np.isin(self.pool.members, pool.members)]
+        return Learned(pool, base, Forest.bare(len(base)), {}, 1.0, steps)
 
-    if not forest.columns:
-        # A model with no weight in any row need not be run.
-        kept = (base + alone[0]) > 0
-        pool, base = replace(pool, members=pool.members[kept]), base[kept]
-        forest = Forest.bare(len(base))
-
-    blend = stack + share * (blend - stack)
-    width = judge.mean_loss(blend) or 1.0
-    held = pool.tame(predictions[judge.rows])
-    held = replace(held, predictions=pool.standardise(held.predictions))
-    picker = _learn_picker(judge, held, blend, single, width)
-    used = {column: bins[column] for column in forest.columns}
-    return Learned(pool, base, forest, used, usual_spread, replace(picker, width=width * pool.unit))
+    def _with_weight(self, base: Floats) -> Pool:
+        """The best model and those with a fixed weight. Without trees, no other need be run."""
+        return replace(self.pool, members=self.pool.members[base + self.alone > 0])
 
 
-def _learn_picker(
-    judge: _Judge, held: Tamed, blend: Floats, single: Floats, width: float
-) -> Picker:
+def _learn_picker(judge: _Judge, held: Tamed, blend: Floats, single: Floats) -> Picker:
     """The arrays are of the held-out rows."""
 
     def picked(picker: Picker) -> Floats:
         return held.predictions[np.arange(len(blend)), picker.choose(judge.loss, held, blend)]
 
+    width = judge.mean_loss(blend) or 1.0
     picker = Picker(1.0, width)
     if judge.loss.name == "log":
         # n rows cannot show a chance to be far below 1/n.
