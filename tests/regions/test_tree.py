@@ -184,6 +184,27 @@ def test_misspelt_and_senseless_options_are_refused():
         bw.RegionTree().apply([[1.0]])
 
 
+def test_regions_are_found_beneath_the_luck_of_clusters():
+    found = []
+    for seed in range(10):
+        rng, shop = np.random.default_rng(seed), np.arange(4000) // 100
+        X = np.column_stack([rng.random((4000, 2)), rng.random(40)[shop]])
+        inside = (X[:, 0] > 0.6) & (X[:, 1] > 0.5)
+        losses = losses_favouring_b(inside, rng) + rng.normal(0, 1.2, (40, 2))[shop]
+        tree = bw.RegionTree().fit(X, losses, cluster=shop)
+        found.append(np.mean((tree.models_[tree.apply(X)] == "b") == inside) > 0.95)
+    assert np.mean(found) >= 0.6
+
+
+def test_a_sorted_region_is_found_where_two_other_models_tie():
+    city = np.arange(4000) // 1000
+    for seed in range(10):
+        losses = np.random.default_rng(seed).normal(size=(4000, 3))
+        losses[:, 2] += np.where(city == 1, -1, 1)
+        tree = bw.RegionTree().fit({"city": city.astype(str)}, losses)
+        assert tree.models_[tree.apply({"city": ["1"]})] == [2]
+
+
 def test_regions_are_found_among_a_few_huge_losses():
     found = []
     for seed in range(12):

@@ -1,6 +1,7 @@
 """Learning a map with a tree: grow, prune by cross-validation, and keep it only if it pays."""
 
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -8,6 +9,7 @@ import numpy as np
 from bestwhere.arrays import Floats, Ints
 from bestwhere.confidence.design import Design
 from bestwhere.confidence.interval import mean_z
+from bestwhere.confidence.sums import sum_by_unit
 from bestwhere.limits import check_limit
 from bestwhere.parallel import run_threads
 from bestwhere.progress import track
@@ -16,7 +18,7 @@ from bestwhere.regions.features import Features
 from bestwhere.regions.folds import Split, validation_splits
 from bestwhere.regions.growth import Grower
 from bestwhere.regions.maps import Learner, Proposal, best_everywhere
-from bestwhere.regions.order import apparent_design
+from bestwhere.regions.order import apparent_design, follows_row_order, riffle
 from bestwhere.regions.outcomes import take_rows
 from bestwhere.regions.rules import RuleMap
 
@@ -26,7 +28,7 @@ _PRICES = np.append(0.0, np.geomspace(1e-4, 0.2, 15))
 _SLACK = 0.01
 # From here threads pay.
 _MANY_ROWS = 20_000
-# A z this high needs no second search, and held-out rows seldom make up so much doubt.
+# A z this high needs no further search, and held-out rows seldom make up so much doubt.
 _DECISIVE = 3.0
 # Folds, and up to how many rows. On more rows, fewer folds choose as good a tree.
 _FOLDS = ((5, 10_000), (3, 100_000), (2, np.inf))
@@ -77,10 +79,14 @@ class TreeLearner(Learner):
                 take_rows(losses, rows),
                 design.take(rows),
             )
-        found, z = self._search(features, losses, losses, design, rng, n_jobs)
-        if z < _DECISIVE and self.gate is not None and (tamed := _tamed(losses)) is not None:
-            other = self._search(features, tamed, losses, design, rng, n_jobs)
-            found, z = max((found, z), other, key=lambda pair: pair[1])
+        design = apparent_design(features, design)
+        found, z = None, -np.inf
+        for guide, margin in _guides(losses, design.cluster):
+            other, other_z = self._search(features, guide, losses, design, rng, n_jobs)
+            if other_z > z + margin:
+                found, z = other, other_z
+            if z >= _DECISIVE or self.gate is None:
+                break
         doubt = (self.gate or 0.0) - z
         if found is None or doubt > _DECISIVE:
             return Proposal(best_everywhere(losses, design))
@@ -119,25 +125,31 @@ class TreeLearner(Learner):
             # Whether to have any map is for the gate to say, so no price may prune the whole tree.
             prices = prices[tree.pruned(prices)[1] == 1]
             n_folds = next(count for count, most in _FOLDS if len(rows) < most)
-            splits = validation_splits(len(rows), apparent_design(features, design), rng, n_folds)
+            splits = validation_splits(len(rows), design, rng, n_folds)
             trials = run_threads(partial(_try, grower, prices), splits, n_jobs)
             done = list(track(trials, "Validating regions", len(splits)))
-            choice, z = _verdict(done, losses, design)
+            choice, z = _verdict(done, losses, design, rng)
             price = prices[choice]
         return rules_from_tree(grower.refine(tree.subtree(price), rows).subtree(price), grower), z
 
 
-def _tamed(losses: Floats) -> Floats | None:
-    """Each loss over its row's least, capped where about √n are larger; None for light tails.
+def _guides(losses: Floats, cluster: Ints | None) -> Iterator[tuple[Floats, float]]:
+    """The losses, and then versions without what may be drawing every split to itself.
 
-    A few huge losses otherwise draw every split to themselves.
+    Each comes with the margin by which its tree's z must beat those before.
     """
+    yield losses, 0.0
+    # A few huge losses: each loss over its row's least is capped where about √n are larger.
     regrets = losses - losses.min(axis=1, keepdims=True)
     some = regrets[:: -(-len(regrets) // _MANY_ROWS)]
     cap = np.median(np.quantile(some, 1 - len(some) ** -0.5, axis=0))
-    if not cap > 0 or np.minimum(some, cap).sum() > (1 - _HEAVY_TAIL) * some.sum():
-        return None
-    return np.minimum(regrets, cap, out=regrets)
+    if cap > 0 and np.minimum(some, cap).sum() <= (1 - _HEAVY_TAIL) * some.sum():
+        yield np.minimum(regrets, cap, out=regrets), 0.0
+    # Each cluster's luck: its mean losses give way to the overall ones. That also hides true
+    # differences between clusters, hence the margin.
+    if cluster is not None:
+        sums = sum_by_unit(regrets, None, cluster, int(cluster.max()) + 1)
+        yield regrets - sums.totals[cluster] / sums.weights[cluster, None] + sums.means(), 1.0
 
 
 def _try(grower: Grower, prices: Floats, split: Split) -> _Trial:
@@ -151,7 +163,9 @@ def _try(grower: Grower, prices: Floats, split: Split) -> _Trial:
     return _Trial(unseen, leaves, models, costs, totals.sum(axis=0))
 
 
-def _verdict(trials: list[_Trial], losses: Floats, design: Design) -> tuple[int, float]:
+def _verdict(
+    trials: list[_Trial], losses: Floats, design: Design, rng: np.random.Generator
+) -> tuple[int, float]:
     """Which price is best, and the z of that tree's gain over the best single model."""
     if not trials:
         return 0, -np.inf
@@ -168,4 +182,8 @@ def _verdict(trials: list[_Trial], losses: Floats, design: Design) -> tuple[int,
         chosen[trial.unseen] = trial.models[:, choice].take(trial.leaves)
     # Other rows save exactly 0. In a sorted table their long runs would pass for dependence.
     rows = np.flatnonzero(chosen != rival)
-    return choice, mean_z(losses[rows, rival] - losses[rows, chosen[rows]], design.take(rows))
+    design = design.take(rows)
+    if follows_row_order(design) and len(rows):
+        # So would the steps in the savings from one model's region to the next.
+        design = replace(design, period=riffle(chosen[rows], rng))
+    return choice, mean_z(losses[rows, rival] - losses[rows, chosen[rows]], design)
