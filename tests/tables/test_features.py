@@ -48,6 +48,14 @@ def test_a_map_over_durations_is_spoken_saved_applied_and_run_as_sql(tmp_path):
         found.choose({"lead": hours})
 
 
+def test_a_mistyped_category_of_a_map_draws_a_caution():
+    city = np.array(["North", "South"] * 500 + ["north"])
+    a, b = np.random.default_rng(0).normal(size=(2, 1001))
+    table = {"city": city, "a": a + np.where(city == "South", 2, -2), "b": b}
+    found = bw.compare(table, models=["a", "b"], features=["city"], higher_is_better=False)
+    assert any("'North' and 'north'" in caution for caution in found.cautions)
+
+
 def test_iso_text_is_dates_whatever_layouts_it_mixes():
     kind, values = encoded(["2020-01-31", None, "2020-01-31T05:30", "2020-02-01 00:00:01.5"])
     stamps = [datetime(2020, 1, 31), None, datetime(2020, 1, 31, 5, 30)]

@@ -171,7 +171,9 @@ class Job(ABC):
             f"On the latest rows, {rival!r} alone did better than these regions or the best model "
             "overall. If the ranking has changed for good, compare recent rows only."
         )
-        return self._mapped(region_map, found, gain, *[caution] * (rival is not None))
+        used = (features.schema[index] for index in region_map.used_features)
+        alike = [text for feature in used for text in lookalike_groups(feature.categories)]
+        return self._mapped(region_map, found, gain, *[caution] * (rival is not None), *alike)
 
     def _better_alone(self, regions: Iterable[LossSums], gain: Gain) -> Name | None:
         """The model that, used everywhere, beat the map on the held-out rows, if any did."""

@@ -58,7 +58,8 @@ def parse_plain(text: pl.Series, decimal: str | None) -> pl.Series | None:
 
 
 def looks_numeric(text: pl.Series) -> pl.Series:
-    possible = text.str.contains(r"\d|(?i:inf)")
+    # Undressing is slow, and words and identifiers need none.
+    possible = text.str.contains(r"^[^a-df-zA-DF-Z]*\d[^a-df-zA-DF-Z]*$|(?i:inf)")
     if not possible.any():
         return possible
     return _undress(text).str.contains("|".join([*_FORMS.values(), _INFINITY]))
