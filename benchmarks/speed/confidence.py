@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from benchmarks.speed.case import Case
+from benchmarks.speed.case import Baseline, Case
 
 RESAMPLES = 1000
 
@@ -74,7 +74,7 @@ def panel(n):
 
 
 def textbook_cases(n, m, target):
-    size = f"{n:,} × {m:,}"
+    size = f"{n:,} rows × {m:,} models"
     range_peers = {f"bankai-fast-mcs {way}": bankai(n, m, way) for way in ("1-pass", "2-pass")}
     # arch's range statistic costs resamples × models³: minutes at 1,000 models.
     if m <= 100:
@@ -88,7 +88,12 @@ def textbook_cases(n, m, target):
             {"arch": arch(n, m, "max")},
             target,
         ),
-        Case(f"confidence_set, auto, {size}", ours(n, m), {"our stationary": stationary}, 0.5),
+        Case(
+            f"confidence_set, auto, {size}",
+            ours(n, m),
+            {Baseline("our stationary"): stationary},
+            0.5,
+        ),
     ]
 
 
@@ -98,22 +103,26 @@ CASES = [
     *textbook_cases(250, 1000, 50),
     *textbook_cases(100_000, 20, 50),
     Case(
-        "confidence_set, auto, 250 × 5,000 (under 500 MB)",
-        ours(250, 5000),
-        {"bankai-fast-mcs 2-pass": bankai(250, 5000, "2-pass", RESAMPLES // 20)},
+        "confidence_set, auto, pandas, 1,000 rows × 5,000 models (under 500 MB)",
+        ours(1000, 5000, as_pandas),
+        {"bankai-fast-mcs 2-pass": bankai(1000, 5000, "2-pass", RESAMPLES // 20)},
         peer_scale=20,
     ),
     *(
         Case(
-            f"confidence_set, auto, {title}, {n:,} × 10",
+            f"confidence_set, auto, {title}, {n:,} rows × 10 models",
             ours(n, 10, **how),
-            {"arch, rows only": arch(n, 10, resamples=RESAMPLES // 10)},
+            {peer: arch(n, 10, resamples=RESAMPLES // 10)},
             peer_scale=10,
         )
         for n in (2000, 100_000, 1_000_000)
-        for title, how in (
-            ("pandas", {"container": as_pandas}),
-            ("Polars with weights, time and cluster", {"container": as_polars, "design": panel}),
+        for title, peer, how in (
+            ("pandas", "arch", {"container": as_pandas}),
+            (
+                "Polars with weights, time and cluster",
+                Baseline("arch, rows only"),
+                {"container": as_polars, "design": panel},
+            ),
         )
     ),
 ]

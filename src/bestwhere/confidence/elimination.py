@@ -52,7 +52,7 @@ def by_bootstrap(
         order, observed = max_order(means, pairs.variances, tie)
     draws, spare = room_for(rows.shape[1] if counts is None else len(counts), len(means))
     if counts is None:
-        draws[:] = rows[order].T
+        draws.T[np.argsort(order)] = rows
     else:
         resample(counts, rows, order, draws)
     steps, critical = resampled_pvalues(draws, spare, pairs, order, observed, statistic, alpha)
