@@ -142,7 +142,7 @@ def test_a_bad_cell_is_named_by_its_row_in_the_file(run, table, cell, message):
         (f"{CALL} --alpha five", "--alpha"),
         (f"{CALL} --featurs x", "--features"),
         (f"{CALL} --footer 599", "Too few rows"),
-        (f"compare absent.csv {COLUMNS}", "no file 'absent.csv'"),
+        (f"compare absent.csv {COLUMNS}", "no file or folder 'absent.csv'"),
         ("compare", "FILE"),
         ("compaer rows.csv", "compare"),
     ],

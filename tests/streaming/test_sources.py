@@ -90,6 +90,18 @@ def test_a_bad_value_is_named_by_file_and_row(backtest, write_parts, size, colum
         bw.compare(table.lazy(), **ROLES, **options, **size)
 
 
+def test_a_file_that_is_rewritten_between_passes_is_named(backtest, write_parts):
+    folder = write_parts(backtest)
+
+    def loss(actual, predicted):
+        if len(actual) == 2000:  # The sample is scored between the passes.
+            rewrite(folder / "part-2.parquet", lambda part: part.sort("y"))
+        return (actual - predicted) ** 2
+
+    with pytest.raises(bw.InputError, match=r"part-2.parquet' changed"):
+        bw.compare(folder, **ROLES, loss=loss, time="day", rows_in_memory=2000)
+
+
 def test_a_bad_value_in_a_csv_is_named_by_its_line(tmp_path):
     (tmp_path / "t.csv").write_text("y,a,b,c\n1,2,3,4\n2,2,,4\n3,1,1,1\n")
     with pytest.raises(bw.InputError, match=r"'b' is missing in row 3 of '.*t.csv'"):

@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any
 
 import polars as pl
@@ -47,10 +48,13 @@ class _File:
 
 
 class ParquetFiles(Stream):
+    is_stable = True
+
     def __init__(self, location: str, workers: Workers) -> None:
         self.workers = workers
         paths, root = list_files(location)
         keys = folder_keys(paths, root)
+        self._stamps = {path: _stamp(path) for path in paths}
         self._files: list[_File] = []
         # The first file with each distinct schema.
         layouts: dict[Any, str] = {}
@@ -101,7 +105,13 @@ class ParquetFiles(Stream):
 
     def reduce(self, work: Work[R], columns: Sequence[str], doing: str) -> R:
         pieces = [replace(piece, as_codes=True) for piece in self.pieces(columns)]
-        return self.workers.reduce(work, pieces, doing)
+        result = self.workers.reduce(work, pieces, doing)
+        for path, stamp in self._stamps.items():
+            if _stamp(path) != stamp:
+                raise InputError(
+                    f"{str(path)!r} changed as it was read. Wait until it is complete."
+                )
+        return result
 
     def collect(self, columns: Sequence[str]) -> pl.DataFrame:
         return pl.concat(self.workers.each(join_chunks, self.pieces(columns)))
@@ -192,6 +202,12 @@ class _Piece:
             and column.physical_type == "BYTE_ARRAY"
             and column.total_uncompressed_size < 3 * group.num_rows
         ]
+
+
+def _stamp(path: Path) -> tuple[int, int]:
+    with _reading(str(path)):
+        status = path.stat()
+    return status.st_size, status.st_mtime_ns
 
 
 def _as_type(column: pl.Series, dtype: pl.DataType) -> pl.Series:

@@ -81,6 +81,8 @@ class Stream(ABC):
     workers: Workers
     # Columns of files to read as text, whatever they hold.
     as_text: Sequence[str] = ()
+    # Whether every pass is sure to get the same rows in the same order.
+    is_stable = False
 
     @property
     @abstractmethod

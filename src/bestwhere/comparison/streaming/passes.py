@@ -57,9 +57,11 @@ class Passes:
         self._stream, self._scorer, self.schema = stream, scorer, schema
         n_times, n_clusters = scorer.counts
         by_position = not (n_times or n_clusters)
-        # If rows are held out by position, one that moved could teach the map and also judge it.
-        self._sampler = sampler if by_position and is_split else None
-        self._checksum = _checksum(sample.outcomes.losses, sample.positions)
+        self._sampler, self._checksum = None, np.zeros(2)
+        if by_position and is_split and not stream.is_stable:
+            # Rows are held out by position, so one that moved could teach the map and judge it.
+            self._sampler = sampler
+            self._checksum = _checksum(sample.outcomes.losses, sample.positions)
         # How many ranks there are of each kind in `ScoredRows.ranks`.
         self.counts = (stream.n_rows if by_position else n_times, n_clusters)
         self.n_models = len(scorer.request.models)
@@ -79,7 +81,7 @@ class Passes:
         work = partial(_fill, self._scorer, self._sampler, start, fill, fewest)
         filled = self._stream.reduce(work, list(map(str, columns)), doing)
         moved = abs(filled.checksum[0] - self._checksum[0]) > 1e-9 * self._checksum[1]
-        if filled.dropped.n_rows != self._stream.n_rows or (self._sampler and moved):
+        if filled.dropped.n_rows != self._stream.n_rows or moved:
             raise changed_rows()
         self.dropped = filled.dropped
         return filled.tallies

@@ -65,7 +65,8 @@ def _survey(request: Request, sampler: Sampler, chunks: Iterable[Chunk]) -> Surv
     n_rows, sample, groups, labels = 0, [], [], []
     for start, frame in chunks:
         n_rows += frame.height
-        sample.append(frame[sampler.between(start, start + frame.height) - start])
+        rows = sampler.between(start, start + frame.height) - start
+        sample.append(frame[pl.Series(rows.astype(np.uint32))])
         if pl.String in frame.dtypes:
             sample[-1] = _copied(sample[-1])
         if request.by:
