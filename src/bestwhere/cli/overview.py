@@ -12,6 +12,7 @@ from bestwhere.cli.options import Reading, given, is_streamed, split_list
 from bestwhere.cli.output import print_json, show
 from bestwhere.report.summary import Grid, Summary
 from bestwhere.report.terminal import plain
+from bestwhere.tables.columns import is_text
 from bestwhere.tables.files import open_table
 from bestwhere.tables.raw import RawTable
 from bestwhere.tables.streams import open_stream
@@ -128,7 +129,7 @@ def _kind(column: pl.Series) -> str:
         return "numbers"
     if column.dtype in (pl.Date, pl.Datetime):
         return "dates"
-    if column.dtype in (pl.String, pl.Categorical, pl.Enum):
+    if is_text(column):
         return "text"
     return "true or false" if column.dtype == pl.Boolean else str(column.dtype)
 
