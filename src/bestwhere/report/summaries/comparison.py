@@ -201,6 +201,6 @@ def _method(result: Comparison) -> list[str]:
         paragraphs.append(
             "The models are weighed row by row, with weights that sum to one and are learned from "
             f"the features and the predictions{nearest}. The gain was measured on rows held out "
-            "from a first fit; the weights in use come from a second that draws on those too."
+            "from a trial fit with the same settings; the weights in use draw on those rows too."
         )
     return paragraphs
