@@ -282,9 +282,10 @@ def test_another_encoding_is_read_when_named(read):
     ("city", "encoding"),
     [("Москва", "cp1251"), ("Αθήνα", "cp1253"), ("北京", "gbk"), ("東京、大阪", "cp932")],
 )
-def test_another_script_is_refused_until_its_encoding_is_named(read, city, encoding):
+def test_another_script_is_never_misread_in_silence(read, city, encoding):
     content = ("city,y\n" + "Paris,1\n" * 3000 + f"{city},2\n").encode(encoding)
-    with pytest.raises(bw.InputError, match="name its encoding"):
+    messages = pytest.raises((bw.InputError, UnicodeWarning), match="`encoding=")
+    with warnings.catch_warnings(action="error"), messages:
         read(content)
     assert read(content, encoding=encoding)["city"][-1] == city
 

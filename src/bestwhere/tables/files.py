@@ -23,8 +23,6 @@ from bestwhere.tables.records import read_records
 
 # A table has too few words to tell one code page from another, so only the commonest is tried.
 _ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
-# Latin words have no such run of accents. Other scripts do, when read as Windows-1252.
-_GARBLED = re.compile("[¡-ÿ]{4}")
 _COLUMNAR = {PARQUET_MARK: "Parquet", b"ARROW1\0": "Arrow", b"\xff\xff\xff\xff": "Arrow stream"}
 _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _JSON = re.compile(r'\A(?:(?://|#|```).*\n)?\s*(?:\[\s*)?\{\s*"')
@@ -202,8 +200,6 @@ def _as_utf8(content: Content, start: bytes, named: str | None, title: str) -> t
         return content, encoding
     text = content.read().decode(encoding)
     if encoding == "cp1252" and not named:
-        if _GARBLED.search(text, 0, _START_SIZE):
-            raise UnicodeError
         characters = "".join(sorted(c for c in set(text[:_START_SIZE]) if not c.isascii()))
         warnings.warn(
             f"{title} does not say its encoding. Read as Windows-1252, it holds {characters!r}. "
