@@ -76,6 +76,14 @@ def test_time_in_disguise_is_not_a_sort_key():
         assert is_sorted_by(features_of(key=key), [0])
 
 
+@given(st.lists(st.floats(), min_size=1, max_size=30), st.integers(1, 40))
+def test_any_numbers_give_clusters_that_are_runs_of_rows(levels, length):
+    features = features_of(x=np.repeat(levels, length))
+    found = apparent_design(features, Design()).cluster
+    assert found is None or set(np.diff(found)) <= {0, 1}
+    assert is_sorted_by(features, [0]) == is_sorted_by(features_of(x=-features.column(0)), [0])
+
+
 @given(st.lists(st.integers(0, 300), min_size=1, max_size=60))
 def test_a_riffle_keeps_the_order_within_each_region(labels):
     region = np.array(labels)

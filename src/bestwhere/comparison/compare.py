@@ -19,6 +19,7 @@ from bestwhere.losses import LossFunction
 from bestwhere.regions.analysis import Settings
 from bestwhere.row_names import naming_rows
 from bestwhere.storage import PathLike
+from bestwhere.tables.content import absent
 from bestwhere.tables.frames import Table
 from bestwhere.tables.streams import is_path, is_streamable, open_stream
 
@@ -134,7 +135,7 @@ def compare(
         with open_stream(table, scheduler, settings.n_jobs) as source:
             found = _compare_partitioned(source, options, settings, rows_in_memory)
     elif is_path(table) and not Path(table).expanduser().exists() and table != "-":
-        raise InputError(f"There is no file or folder {str(table)!r}. Check its name.")
+        raise absent(table)
     elif scheduler is not None or rows_in_memory is not None:
         raise InputError(
             f"`{'rows_in_memory' if scheduler is None else 'scheduler'}=` is for Parquet files "

@@ -19,6 +19,8 @@ _MOST_VALUES_OF_A_KEY = 24
 _FEWEST_CLUSTERS = 5
 _SHORTEST_MEAN_RUN = 4
 _STRETCHES = 10
+# Stands for anything larger, so that differences and their squares stay finite.
+_HUGE = 1e100
 # A feature wanders if the means of this many blocks are this much rougher than if shuffled.
 _BLOCKS, _ROUGH = 32, 3.0
 
@@ -70,7 +72,7 @@ def is_sorted_by(features: Features, used: list[int]) -> bool:
         return True
     for index in used:
         if features.schema[index].kind == "number":
-            steps = np.diff(features.column(index))
+            steps = np.diff(features.column(index).clip(-_HUGE, _HUGE))
             steps = steps[np.abs(steps) > 0]
             # Time is counted in whole or even steps, and measurements are not.
             if _is_monotone(steps) and (steps % 1).any() and steps.std() > abs(steps.mean()) / 2:
@@ -121,7 +123,7 @@ def _is_key(feature: Feature, runs: _Runs, strata: Ints, n_rows: int) -> bool:
     stratum = np.searchsorted(strata, starts, "right")
     if not feature.is_ordered:
         return len(np.unique(stratum * (len(feature.categories) + 2) + values)) == len(starts)
-    steps = np.diff(values)[np.diff(stratum) == 0]
+    steps = np.diff(values.clip(-_HUGE, _HUGE))[np.diff(stratum) == 0]
     return len(np.unique(values)) <= _MOST_VALUES_OF_A_KEY and _is_monotone(steps)
 
 
@@ -144,7 +146,7 @@ def _changes(values: Column) -> Bools:
 def _wanders(sample: Floats) -> bool:
     """Whether some feature moves between levels along the rows. A steady trend does not count."""
     length = sample.shape[1] // _BLOCKS
-    values = np.nan_to_num(sample[:, : length * _BLOCKS].clip(-1e100, 1e100), copy=False)
+    values = np.nan_to_num(sample[:, : length * _BLOCKS].clip(-_HUGE, _HUGE), copy=False)
     means = values.reshape(-1, _BLOCKS, length).mean(axis=2)
     # Second differences of independent means have six times their variance.
     roughness = np.square(np.diff(means, 2)).mean(axis=1) / 6
