@@ -11,14 +11,15 @@ ROUTED = 100_000
 ROUTED_BY_DESKIT = 10_000
 
 
-def residual_boosting(folder, shape):
+def residual_boosting(folder, shape, loss="squared"):
     """A new model with no validation and no weights: a floor on the cost of boosting these rows."""
     import lightgbm
 
     table, features, models = forecasts(**shape)
     inputs = table[features + models].to_numpy()
     residuals = table["y"].to_numpy() - table[models].to_numpy().mean(axis=1)
-    options = {"num_threads": 1, "verbose": -1}
+    objective = {"squared": "l2", "absolute": "l1"}[loss]
+    options = {"objective": objective, "num_threads": 1, "verbose": -1}
     return lambda: lightgbm.train(options, lightgbm.Dataset(inputs, residuals), 300)
 
 
@@ -50,7 +51,7 @@ def _fitting(shape, **options):
     return Case(
         f"fit, {options.get('loss', 'squared')} loss, {size}",
         partial(compare, shape=shape, strategy="blend", **options),
-        {RESIDUALS: partial(residual_boosting, shape=shape)},
+        {RESIDUALS: partial(residual_boosting, shape=shape, **options)},
     )
 
 
