@@ -55,7 +55,7 @@ def test_groups_that_all_fit_badly_say_so_first_and_share_one_caution(table):
 
 def test_results_do_not_depend_on_the_number_of_workers(table):
     def run(n_jobs):
-        options = {"goodness_of_fit": True, "n_resamples": 19, "rng": np.random.default_rng(1)}
+        options = {"goodness_of_fit": True, "n_resamples": 19, "rng": 1}
         options |= {"families": THREE[:2], "n_jobs": n_jobs}
         return analyse_groups(bw.compare_distributions, *table, LABELS, **options).to_dict()
 

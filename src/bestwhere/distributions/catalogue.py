@@ -67,13 +67,6 @@ def find_family(family: Any) -> Family:
     )
 
 
-def saved_family(name: object) -> Family:
-    """The family that a saved file names: a built-in one or one of SciPy's, and nothing else."""
-    if not isinstance(name, str):
-        raise ValueError("A family's name is text.")
-    return find_family(name)
-
-
 def _scipy_families() -> dict[str, Any]:
     from scipy import stats
 

@@ -15,7 +15,7 @@ from bestwhere.distributions.catalogue import BUILT_IN
 from bestwhere.distributions.family import SetAside
 from bestwhere.distributions.likelihood import Likelihood
 from bestwhere.distributions.quadrature import Cells, usable
-from bestwhere.distributions.sample import Sample, Weighting
+from bestwhere.distributions.sample import Sample, Weighting, restrict
 
 # Flexible families that between them hold, or come close to, most others.
 _PILOTS = {
@@ -38,7 +38,7 @@ def with_expected_focus(sample: Sample, discrete: bool) -> Sample:
 def _expected(
     sample: Sample, focus: Weighting, lower: Floats, upper: Floats, discrete: bool
 ) -> Floats | None:
-    plain = sample.without_focus()
+    plain = restrict(replace(sample, focus=None))
     pilots = []
     for name in _PILOTS[discrete]:
         with suppress(SetAside):

@@ -8,7 +8,7 @@ import numpy as np
 
 from bestwhere.arrays import Floats, Seed
 from bestwhere.distributions import quadrature
-from bestwhere.distributions.catalogue import saved_family
+from bestwhere.distributions.catalogue import find_family
 from bestwhere.distributions.families.biased import Biased
 from bestwhere.distributions.family import Family, Params, Theta, excluded_end, log_difference
 from bestwhere.distributions.sample import Power, Weighting, read_region
@@ -288,7 +288,7 @@ class Parametric(Distribution):
         if "population" in state:
             seen = cls.from_state(state["population"]).biased(Power(float(state["bias"])))
             return replace(seen, low=low, high=high)
-        family = saved_family(state["family"])
+        family = find_family(str(state["family"]))
         theta = tuple(np.asarray(value, dtype=float)[()] for value in state["theta"])
         if len(theta) != len(family.parameters) or not all(np.isfinite(t).all() for t in theta):
             raise ValueError(f"These are not the parameters of {family.name}.")

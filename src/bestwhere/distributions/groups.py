@@ -9,7 +9,7 @@ from typing import Any, ClassVar, TypeAlias, cast
 
 import numpy as np
 
-from bestwhere.arrays import Ints, Name, rows_by_code
+from bestwhere.arrays import Floats, Ints, Name, rows_by_code
 from bestwhere.distributions.selection.result import DistributionSet
 from bestwhere.distributions.splice.result import Splice
 from bestwhere.errors import InputError, lookalike_groups
@@ -121,7 +121,9 @@ class Grouped(SavedResult):
 
     def to_dict(self) -> dict[str, Any]:
         """The result as JSON-ready data."""
-        return self._written(_as_dict) | {"cautions": list(self.cautions)}
+        return self._written(lambda entry: entry.result.to_dict()) | {
+            "cautions": list(self.cautions)
+        }
 
     def to_state(self) -> State:
         """Everything but the rows, as JSON-ready data for `from_state`."""
@@ -152,7 +154,7 @@ class Grouped(SavedResult):
 
 def analyse_groups(
     analysis: Callable[..., Analysed],
-    rows: Mapping[str, Any],
+    rows: Mapping[str, Floats],
     codes: Ints,
     labels: Sequence[Label],
     *,
@@ -175,7 +177,7 @@ def analyse_groups(
     n_jobs : int, optional
         Workers, as in joblib. Each group's result is that of a call on its rows alone.
     **options
-        Passed to every call.
+        Passed to every call. `rng` must be a seed, so that no group depends on another.
 
     Raises
     ------
@@ -183,16 +185,10 @@ def analyse_groups(
         If no group can be analysed, as happens when an option is wrong.
     """
     check_limit("groups", len(labels), "Check that `by=` does not name an identifier.")
-    columns = {role: np.asarray(column) for role, column in rows.items()}
     if not len(codes):
         raise InputError("The table has no rows. Give at least two values for each group.")
-    if any(len(column) != len(codes) for column in columns.values()):
-        raise InputError("The groups and the columns must have one entry per row. Check the table.")
-    if isinstance(options.get("rng"), np.random.Generator):
-        # A generator's state would depend on which groups had used it before.
-        options["rng"] = int(options["rng"].integers(2**63))
     positions = rows_by_code(codes, len(labels))
-    groups = [{role: column[at] for role, column in columns.items()} for at in positions]
+    groups = [{role: column[at] for role, column in rows.items()} for at in positions]
     outcomes = _in_batches(partial(_analyse, analysis, options), groups, "Fitting groups", n_jobs)
 
     entries, failures = {}, {}
@@ -233,10 +229,6 @@ def _analyse(
         return Entry(analysis(**rows, **options))
     except InputError as error:
         return str(error)
-
-
-def _as_dict(entry: Entry) -> State:
-    return entry.result.to_dict()
 
 
 def _as_state(entry: Entry) -> State:

@@ -8,7 +8,7 @@ With bias δ, focus w and region A, an exact row scores
 where w is 0 outside A. A censored row has the integral over its interval in place of δ f.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -180,6 +180,9 @@ class Likelihood:
                 logs = family.logpdf(block.low, theta) if exact else between(block.low, block.high)
                 total += logs @ block.w
         return np.where(total < np.inf, total / self.total, -np.inf)
+
+    def at_each(self, family: Family, members: Sequence[Theta]) -> Floats:
+        return self.mean(family, tuple(np.array(members, dtype=float).T[:, :, None]), len(members))
 
     def _resolved(self, family: Family, theta: Theta, whole: Any) -> Any:
         """Where log P(region) keeps enough digits. Elsewhere rounding passes for a better fit."""

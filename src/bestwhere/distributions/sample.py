@@ -109,7 +109,7 @@ class Sample:
         place, ones = distinct.searchsorted(self.x), np.empty(distinct.size, int)
         ones[place] = np.arange(place.size)
         for end in (self.lower, self.upper):
-            if end is not None and not np.array_equal(end[ones][place], end):
+            if end is not None and not np.array_equal(end[ones].take(place), end):
                 return None
         return replace(self.take(ones), counts=self.values.w), place
 
@@ -130,15 +130,12 @@ class Sample:
             open_low = self.open_low or (open_low and low == self.region[0])
         region = (max(low, self.region[0]), min(high, self.region[1]))
         piece = replace(self, region=region, open_low=open_low, score="conditional", cautions=())
-        return _restrict(piece)
-
-    def without_focus(self) -> "Sample":
-        return _restrict(replace(self, focus=None))
+        return restrict(piece)
 
     def with_values(self, x: Floats) -> "Sample":
         """New exact rows, with this sample's region, bias and focus."""
         blank: dict[str, Any] = dict.fromkeys(_PER_ROW) | {"x": x, "rows": np.arange(x.size)}
-        return _restrict(replace(self, cautions=(), **blank))
+        return restrict(replace(self, cautions=(), **blank))
 
 
 def read_sample(
@@ -180,7 +177,7 @@ def read_sample(
         if weights is not None and not weights.all():
             caution = f"Rows with a weight of 0 were left out: {np.sum(weights == 0):,}."
             sample = replace(sample, cautions=(caution,))
-    sample = _restrict(sample)
+    sample = restrict(sample)
     if sample.bias is not None:
         exact = sample.scored if sample.lower is None else sample.lower == sample.upper
         _check_weighting("bias", sample.bias, sample.x[exact], sample.rows[exact])
@@ -264,8 +261,8 @@ def _read_values(data: Any, censored: Any) -> tuple[Floats, Floats | None, Float
 
 
 def _read_intervals(ends: Floats) -> tuple[Floats, Floats | None, Floats | None]:
-    lower = np.where(np.isnan(ends[:, 0]), -np.inf, ends[:, 0])
-    upper = np.where(np.isnan(ends[:, 1]), np.inf, ends[:, 1])
+    # `fmax` and `fmin` open a missing end.
+    lower, upper = np.fmax(ends[:, 0], -np.inf), np.fmin(ends[:, 1], np.inf)
     if (backwards := lower > upper).any():
         row = backwards.argmax()
         raise InputError(
@@ -280,8 +277,11 @@ def _read_intervals(ends: Floats) -> tuple[Floats, Floats | None, Floats | None]
 
 
 def _stand_in(lower: Floats, upper: Floats) -> Floats:
-    left, right = np.where(np.isinf(lower), upper, lower), np.where(np.isinf(upper), lower, upper)
-    return left + (right - left) / 2
+    with np.errstate(invalid="ignore"):
+        middle = lower + (upper - lower) / 2
+    if (open_ended := ~np.isfinite(middle)).any():
+        middle[open_ended] = np.where(np.isinf(lower), upper, lower)[open_ended]
+    return middle
 
 
 def _read_column(noun: str, column: Any, n_rows: int) -> Floats | None:
@@ -333,7 +333,7 @@ def _check_weighting(option: str, weighting: Weighting, x: Floats, rows: Ints) -
     return weights
 
 
-def _restrict(sample: Sample) -> Sample:
+def restrict(sample: Sample) -> Sample:
     """Apply the region and the focus to the rows."""
     sample = replace(sample, row_focus=None, n_outside=0)
     if sample.region != EVERYWHERE:

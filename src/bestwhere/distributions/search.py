@@ -198,11 +198,10 @@ def _higher_peak(best: Optimum, likelihood: Likelihood) -> Optimum:
     # In a small sample a few close values make a peak by chance.
     if values.x.size < 30 or not (starts := family.other_starts(values.compressed, fixed)):
         return best
-    table = np.array(starts, dtype=float)
-    scores = likelihood.mean(family, tuple(table.T[:, :, None]), len(table))
+    scores = likelihood.at_each(family, starts)
     if scores.max() < best.value - _WITHIN_REACH:
         return best
-    other = _from_origin(replace(best.chart, origin=tuple(table[scores.argmax()])), likelihood)
+    other = _from_origin(replace(best.chart, origin=starts[int(scores.argmax())]), likelihood)
     higher = other.value > best.value + 1e-6 / likelihood.total
     return other if higher and other.status == CONVERGED and other.spike is None else best
 
@@ -248,8 +247,7 @@ def _charts(family: Family, likelihood: Likelihood, fixed: Params, own: bool) ->
     if own and _solved(family, starts[0], likelihood):
         yield Chart(family, starts[0], fixed, own)
         return
-    table = np.array(starts, dtype=float)
-    scores = likelihood.mean(family, tuple(table.T[:, :, None]), len(table))
+    table, scores = np.array(starts, dtype=float), likelihood.at_each(family, starts)
     if scores.max() == -np.inf and len(fixed) < len(family.parameters):
         # Fixed values can put every start outside the support. Look around, ever more widely.
         chart = Chart(family, tuple(table[np.isfinite(table).all(axis=1).argmax()]), fixed, False)
@@ -328,9 +326,8 @@ def _persevere(stuck: Optimum, likelihood: Likelihood) -> Optimum:
     # A hair short of the end, which may be so near a wall that rounding would cross it.
     u = peak.u + 1e-10 * (stuck.u - peak.u)
     again = _from_origin(replace(chart, origin=chart(u)), likelihood, fresh=False)
-    if not (
-        again.value >= stuck.value and np.isfinite(likelihood.mean(chart.family, again.theta, 1))
-    ):
+    possible = np.isfinite(likelihood.mean(chart.family, again.theta, 1))
+    if not (possible and again.value >= stuck.value):
         return stuck
     if again.status == NOT_CONVERGED and peak.end != "stuck":
         return replace(again, status=NO_MAXIMUM)

@@ -123,16 +123,15 @@ class Uncertainty:
         chart, family = self.chart, self.chart.family
         if not chart.own:
             return []
-        table = np.array(family.starts(self.sample.values.compressed, chart.fixed), dtype=float)
-        scores = self.likelihood.mean(family, tuple(table.T[:, :, None]), len(table))
-        shares = 2 * self.likelihood.total * (top - scores) / cutoff
-        row = np.abs(shares - 0.45).argmin()
+        starts = family.starts(self.sample.values.compressed, chart.fixed)
+        shares = (
+            2 * self.likelihood.total * (top - self.likelihood.at_each(family, starts)) / cutoff
+        )
+        row = int(np.abs(shares - 0.45).argmin())
         if not shares[row] < 0.95:
             return []
-        chart, u = replace(chart, origin=tuple(table[row])), np.zeros(chart.size)
-        return [
-            Uncertainty(replace(self.optimum, chart=chart, u=u, status=NO_MAXIMUM), self.sample)
-        ]
+        chart, u = replace(chart, origin=starts[row]), np.zeros(chart.size)
+        return [Uncertainty(Optimum(chart, u, top, NO_MAXIMUM), self.sample)]
 
     def _traced(self, top: float, cutoff: Any) -> Theta:
         """Where rays from the optimum reach the deviance `cutoff`."""

@@ -148,7 +148,8 @@ def compare_distributions(
         )
         scheme = "parametric" if goodness.is_parametric(sample) else "rows"
         found = replace(found, goodness=tested, bootstrap=scheme, n_resamples=n_resamples)
-    cautions = (*misfit_cautions(found), *cautions, *_data_cautions(found, sample), *found.cautions)
+    misfit = misfit_cautions(found, "Try other families, `region=` for a part, or a splice.")
+    cautions = (*misfit, *cautions, *_data_cautions(found, sample), *found.cautions)
     return replace(found, fixed=dict(fixed or {}), cautions=cautions)
 
 
@@ -272,7 +273,8 @@ def _data_cautions(found: DistributionSet, sample: Sample) -> list[str]:
     cautions, values = [], sample.values
     plain = sample.lower is None and sample.focus is None and not found.fits[found.best].discrete
     heap, mode = values.w.max() / values.total, values.x[values.w.argmax()]
-    if plain and heap >= 0.1 and _repeats(sample, mode) >= 5:
+    counts = 1 if sample.counts is None else sample.counts
+    if plain and heap >= 0.1 and np.sum(counts * (sample.x == mode)) >= 5:
         remedy = "If the values were rounded, give each as an interval."
         if mode == values.x[-1]:
             remedy = "If larger values were capped there, mark them in `censored=`."
@@ -288,18 +290,13 @@ def _data_cautions(found: DistributionSet, sample: Sample) -> list[str]:
     return cautions
 
 
-def _repeats(sample: Sample, value: float) -> float:
-    tied = sample.x == value
-    return float(tied.sum() if sample.counts is None else sample.counts[tied].sum())
-
-
-def misfit_cautions(found: DistributionSet) -> list[str]:
+def misfit_cautions(found: DistributionSet, remedy: str) -> list[str]:
     if found.all_poor:
         closest = min(found.goodness[name].distance for name in found.included)
         return [
             "Every family in the set fits badly: the closest is off by "
             f"{closest:.3f} in cumulative probability. The best of this list is not thereby good. "
-            "Try other families, `region=` for a part of the range, or a splice."
+            + remedy
         ]
     if found.goodness[found.best].poor:
         sound = next(name for name in found.included if not found.goodness[name].poor)

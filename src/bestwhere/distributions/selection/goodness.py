@@ -123,13 +123,11 @@ def scored_distribution(fit: Fit, sample: Sample) -> Distribution:
     """What the scored rows follow, as they are weighted: in the region, with bias and focus."""
     if sample.row_focus is None:
         return fit.sample_distribution
-    distribution = fit.untruncated.truncated(*sample.region, sample.open_low)
+    inside = fit.untruncated.truncated(*sample.region, sample.open_low)
     weightings = [each for each in (sample.bias, sample.focus) if each is not None]
     if not weightings:
-        return distribution
-    return distribution.biased(
-        lambda x: np.prod([evaluate(each, x) for each in weightings], axis=0)
-    )
+        return inside
+    return inside.biased(lambda x: np.prod([evaluate(each, x) for each in weightings], axis=0))
 
 
 def screen(fits: Mapping[str, Fit], sample: Sample) -> dict[str, Goodness]:
@@ -213,9 +211,8 @@ def _resampled_distances(
     for index, rng in enumerate(streams):
         try:
             again = sample.with_values(draws[index]) if parametric else _resampled_rows(sample, rng)
-            distribution = scored_distribution(
-                fit_rows(again, candidate.family, candidate.fixed)[0], again
-            )
+            refit = fit_rows(again, candidate.family, candidate.fixed)[0]
+            distribution = scored_distribution(refit, again)
         except InputError:
             continue
         if parametric:

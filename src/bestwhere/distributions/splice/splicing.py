@@ -1,6 +1,6 @@
 """`splice`: a set of families on each piece of the range, joined into whole distributions."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import replace
 from itertools import pairwise
 from typing import Any
@@ -24,7 +24,6 @@ from bestwhere.distributions.selection.compare import (
     select,
     taken_for_counts,
 )
-from bestwhere.distributions.selection.result import DistributionSet
 from bestwhere.distributions.splice.cuts import choose_cuts, split_rows
 from bestwhere.distributions.splice.result import Splice
 from bestwhere.distributions.splice.weights import CRITERIA, measure_overlaps
@@ -39,6 +38,7 @@ from bestwhere.errors import (
 
 # How many of the default families place a cut.
 _SCOUTS = 4
+_REMEDY = "Try other families or cuts, or give a threshold in `region=`."
 
 
 @suggests_options
@@ -163,7 +163,7 @@ def splice(
         sample=sample,
     )
     result = replace(result, single=_single_family(result, sample, list(used.values())))
-    return replace(result, cautions=(*_misfits(pieces), *cautions, *_cautions(result)))
+    return replace(result, cautions=(*cautions, *_cautions(result)))
 
 
 def piece_name(low: float, high: float) -> str:
@@ -256,15 +256,6 @@ def _single_family(result: Splice, sample: Sample, candidates: list[Candidate]) 
     return best if best is not None and scores[best] >= spliced else None
 
 
-def _misfits(pieces: Sequence[DistributionSet]) -> list[str]:
-    return [
-        f"Every family in the set fits badly {piece_name(*piece.region)}. The best of this list "
-        "is not thereby good. Try other families or cuts, or give a threshold in `region=`."
-        for piece in pieces
-        if piece.all_poor
-    ]
-
-
 def _cautions(result: Splice) -> list[str]:
     cautions = []
     for piece, overlaps, weight in zip(
@@ -276,6 +267,6 @@ def _cautions(result: Splice) -> list[str]:
                 f"The piece {where} holds {share:.3g} of the data but gets a weight of "
                 f'{weight:.3g}, which distorts its quantiles. `criterion="kl"` avoids that.'
             )
-        local = (*(() if piece.all_poor else misfit_cautions(piece)), *piece.cautions)
+        local = (*misfit_cautions(piece, _REMEDY), *piece.cautions)
         cautions += [f"On the piece {where}: {caution}" for caution in local]
     return cautions
