@@ -317,9 +317,9 @@ def test_a_long_file_with_a_byte_order_mark_is_read(read, encoding):
     [
         '"city" "y"\n"1" "São Paulo" 1.5\n"2" "Bern" NA\n',
         '"city" "y"\n"São Paulo" 1.5\n"Bern" NA\n',
-        '"city","y"\n"r1","São Paulo",1.5\n"r2","Bern",\n',
+        '"city","y"\n"r1","São Paulo",1.5\n"r2","Bern",NA\n',
         '"city";"y"\n"7";"São Paulo";1,5\n"3";"Bern";NA\n',
-        "city\ty\n1\tSão Paulo\t1.5\n2\tBern\tNA\n",
+        '"city"\t"y"\n"1"\t"São Paulo"\t1.5\n"2"\t"Bern"\tNA\n',
     ],
 )
 def test_what_r_writes_with_write_table_is_read(read, content, columns):
@@ -331,9 +331,39 @@ def test_a_vector_that_r_wrote_is_read(read):
     assert read('"x"\n"1" 0.5\n"2" 3\n', columns=["x"])["x"].to_list() == [0.5, 3]
 
 
-@pytest.mark.parametrize("content", ["id,y\n1,2,5\n2,3,5\n", "k;y\na;1;2\na;3;4\n"])
+@pytest.mark.parametrize(
+    "content",
+    [
+        "id,y\n1,2,5\n2,3,5\n",
+        '"k";"y"\n"a";1;2\n"a";3;4\n',
+        "a\tb\n1.5\t10.2\t7\n2.25\t20.1\t8\n",
+        '"k";"y"\n"a";1;\n"b";3;check this\n',
+        '"k","n","y"\n"a",7,1,5\n"b",8,2,25\n',
+    ],
+)
 def test_a_surplus_cell_that_need_not_be_a_row_name_is_refused(read, content):
     with pytest.raises(bw.InputError, match="more cells"):
+        read(content)
+
+
+def test_a_header_that_starts_like_compressed_data_keeps_its_rows(read):
+    assert read("x^2,y\n1,2\n4,3\n").rows() == [(1, 2), (4, 3)]
+
+
+@pytest.mark.parametrize(
+    ("encoding", "mark", "end"),
+    [("utf-16-be", "\ufeff", "\n"), ("cp1252", "", "\r"), ("utf-8", "", "\r")],
+)
+@pytest.mark.filterwarnings("ignore::UnicodeWarning")
+def test_the_encoding_of_a_long_file_is_found(read, encoding, mark, end):
+    name = "öö€" * 100
+    table = read((mark + f"k,y{end}" + f"{name},1{end}" * 4000).encode(encoding))
+    assert table["k"].to_list() == [name] * 4000
+
+
+def test_a_late_accent_that_is_not_utf8_is_refused_with_the_likeliest_encoding(read):
+    content = ("k,y\n" + ("x" * 300 + ",1\n") * 4000 + "Köln,2\n").encode("cp1252")
+    with pytest.raises(bw.InputError, match='encoding="cp1252"'):
         read(content)
 
 

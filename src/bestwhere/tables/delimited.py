@@ -29,6 +29,9 @@ _WORDS = re.compile(r"[\w .'\r\n-]+")
 _OPEN_QUOTE = re.compile(r'(?:^|[\t;,|])"[^"]*$')
 # R's write.table parts cells with spaces, and quotes every name.
 _SPACED = re.compile(r'"[^"]*" (?:"|[-\d]|NA|TRUE|FALSE)')
+_DECIMAL_COMMA = re.compile(r",-?\d+,\d+(?:,|\s*$)")
+# Polars takes text that starts so, as "x^2" does, for compressed data, and finds no rows in it.
+_ZLIB_MARKS = (b"x^", b"x\xda")
 _BLOCK_SIZE = 2**17
 _INTEGER = r"^-?(?:0|[1-9]\d{0,17})$"
 _DECIMAL = r"^-?(?:(?:0|[1-9]\d*)\.\d+(?:[eE][-+]?\d+)?|\d[eE][-+]\d+)$"
@@ -55,7 +58,7 @@ def read_delimited(
     if separator == SINGLE_COLUMN and rows and all(map(_SPACED.match, rows)):
         separator = " "
     header = _split(record, separator)
-    if _have_names(rows, separator, len(header)):
+    if record.startswith('"') and _have_names(rows, separator, len(header)):
         header.insert(0, "")
     line_end = "\n" if any("\n" in line for line in lines) else "\r"
     schema: Schema = {str(place): pl.String for place in range(len(header) + 1)}
@@ -66,7 +69,7 @@ def read_delimited(
         names = Names(header)
         typed = {place for name in wanted or ["*"] for place in names.matching(name)}
         typed -= {place for name in as_text for place in names.matching(name)}
-    cells = body.parse_fast(typed)
+    cells = None if content.read(2) in _ZLIB_MARKS else body.parse_fast(typed)
     *columns, surplus = body.parse_slowly(top + 2) if cells is None else cells
     if surplus.null_count() < len(surplus):
         for row in (surplus.str.strip_chars() != "").arg_true().head(1):
@@ -158,14 +161,13 @@ class _Body:
 
 def _have_names(rows: list[str], separator: str, width: int) -> bool:
     """Whether each row opens with a name of its own that the header has no cell for, as in R."""
-    if not rows or len(_split(rows[0], separator)) != width + 1:
+    # Without R's quotes, the cell too many may as well be a last column that has no name.
+    if not rows or not all(row.startswith('"') for row in rows):
         return False
-    # Between commas, a cell too many may also be a decimal comma.
-    if separator == "," and not all(row.startswith('"') for row in rows):
+    if separator == "," and all(map(_DECIMAL_COMMA.search, rows)):
         return False
-    cells = [_split(row, separator) for row in rows]
-    names = {own[0] for own in cells if len(own) == width + 1 and own[0]}
-    return len(names) == len(rows) and any(own[-1].strip() for own in cells)
+    cells = (_split(row, separator) for row in rows)
+    return len({own[0] for own in cells if len(own) == width + 1 and own[-1].strip()}) == len(rows)
 
 
 def _plain_types(sample: pl.DataFrame) -> Schema:
@@ -230,5 +232,6 @@ def _split(record: str, separator: str | None) -> list[str]:
 def _ragged(row: int, width: int) -> InputError:
     return InputError(
         f"The file's row {row:,} has more cells than the {width:,} that its header names. "
-        "Quote any cell that holds the separator, or give the right one with `separator=`."
+        "Name every column, row names too, and quote any cell that holds the separator, "
+        "or give the right one with `separator=`."
     )

@@ -23,6 +23,7 @@ from bestwhere.tables.records import read_records
 
 # A table has too few words to tell one code page from another, so only the commonest is tried.
 _ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
+_WIDE_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, codecs.BOM_UTF32_BE)
 _COLUMNAR = {PARQUET_MARK: "Parquet", b"ARROW1\0": "Arrow", b"\xff\xff\xff\xff": "Arrow stream"}
 _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _JSON = re.compile(r'\A(?:(?://|#|```).*\n)?\s*(?:\[\s*)?\{\s*"')
@@ -144,9 +145,10 @@ def open_table(
             raise
         raise damaged(title, "gzip") from error
     except UnicodeError as error:
+        tried = codecs.lookup(encoding).name if encoding else "UTF-8 or Windows-1252"
         raise InputError(
-            f"{title} is not {codecs.lookup(encoding or 'utf_8').name} text throughout. Save it as "
-            'UTF-8, or name its encoding, as in `encoding="cp1251"`.'
+            f"{title} is not {tried} text throughout. Save it as UTF-8, or name its encoding, "
+            f'as in `encoding="{"cp1252" if tried == "utf-8" else "cp1251"}"`.'
         ) from error
     if raw is None:
         raise InputError(f"{title} is empty. Give a table with a header and rows.")
@@ -189,10 +191,12 @@ def _check_options(
 
 def _as_utf8(content: Content, start: bytes, named: str | None, title: str) -> tuple[Content, str]:
     """The text in UTF-8, which is all that Polars reads, and the encoding that it was saved in."""
-    lines = start if len(start) < _START_SIZE else start.rpartition(b"\n")[0]
+    if len(start) == _START_SIZE:
+        # Cut between characters. In UTF-16 and UTF-32, the byte-order mark says it all.
+        start = start[:8] if start.startswith(_WIDE_MARKS) else start.rstrip(bytes(range(128, 256)))
     # Judged on one character, only decoding counts. Judged on more, "£5" passes for "Â£5".
     options: Any = {"steps": 1, "chunk_size": 1, "threshold": 1e9, "preemptive_behaviour": False}
-    found = from_bytes(lines, cp_isolation=_ENCODINGS, **options).best()
+    found = from_bytes(start, cp_isolation=_ENCODINGS, **options).best()
     encoding = named or (found and found.encoding)
     if not encoding or "\0" in start[:20].decode(encoding, "ignore"):
         raise UnicodeError
