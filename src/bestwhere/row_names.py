@@ -7,9 +7,7 @@ from contextlib import contextmanager
 from bestwhere.errors import InputError
 
 # Quoted text is matched first, so that a cell or a name which says "row 5" is left alone.
-_ROW = re.compile(
-    r"""(?<!\w)'[^']*'|"[^"]*"|(?<!file's )\b[Rr]ow (\d+(?:,\d{3})*)(?: of the data)?"""
-)
+_ROW = re.compile(r"""(?<!\w)'[^']*'|"[^"]*"|(?<!file's )\b[Rr]ow (\d+(?:,\d{3})*)""")
 
 
 @contextmanager

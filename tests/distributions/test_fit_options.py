@@ -282,7 +282,7 @@ def test_columns_from_any_library_give_the_same_fit():
 @pytest.mark.parametrize(
     ("x", "family", "options", "message"),
     [
-        ([1, np.nan, 2], "norm", {}, "Row 1 of the data is missing"),
+        ([1, np.nan, 2], "norm", {}, "value in row 1 is missing"),
         ([1, "n/a", 2], "norm", {}, "'n/a' in row 1"),
         ([], "norm", {}, "no rows"),
         ([2, 2, 2], "gamma", {}, "different values"),

@@ -38,7 +38,7 @@ def test_one_groups_failure_is_reported_by_table_row_and_the_others_finish(table
     x = np.where(np.arange(1000) == row, np.nan, rows["x"])
     found = analyse_groups(bw.compare_distributions, {"x": x}, codes, LABELS, families=THREE)
     assert list(found.failures) == [("motor",)] and len(found.results) == 3
-    assert found.failures["motor",].startswith(f"Row {row} is missing")
+    assert found.failures["motor",].startswith(f"The value in row {row} is missing")
     assert found.cautions[0] == "1 of 4 groups could not be analysed."
     assert "fits best in 2 of 3 groups" in repr(found) and "(missing)" in repr(found)
 

@@ -266,7 +266,7 @@ def test_the_summary_opens_with_the_answer_and_its_call_repeats_the_result(x):
         ([1.5], {}, "single value"),
         ([1.5] * 9, {}, "Every value is 1.5"),
         ([1.5, 2.5], {"rng": "seed"}, "Give a seed"),
-        ([1.5, np.nan, 2], {}, "Row 1"),
+        ([1.5, np.nan, 2], {}, "value in row 1 is missing"),
         ([1.5, 2.5], {"fixed": {"scal": 1}}, "Did you mean 'scale'"),
         ([1.5, 2.5], {"goodness_of_fit": True, "n_resamples": 5}, "cannot give a p-value"),
         ([1.5, 2.5], {"goodness_of_fit": True, "n_resamples": 10**9}, "past the limit"),

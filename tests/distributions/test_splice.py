@@ -267,6 +267,11 @@ def test_the_answer_says_when_one_family_would_do():
     assert repr(found).startswith("One lognorm fits as well as a splice")
 
 
+def test_the_printed_tables_give_the_level_of_each_piece(x):
+    text = " ".join(repr(bw.splice(x, [5], BODY_AND_TAIL, alpha=0.19)).split())
+    assert "Each piece's set is at 90%, so that all hold together at 81%." in text
+
+
 def test_sampling_weights_set_the_pieces_shares(x):
     weights = np.where(x > 5, 10.0, 40.0)
     best = bw.splice(x, [5], BODY_AND_TAIL, weights=weights).best

@@ -246,7 +246,7 @@ def _read_values(data: Any, censored: Any) -> tuple[Floats, Floats | None, Float
         return _read_intervals(x)
     if not (finite := np.isfinite(x)).all():
         raise InputError(
-            f"Row {finite.argmin()} of the data is missing or infinite ({(~finite).sum():,} in "
+            f"The value in row {finite.argmin()} is missing or infinite ({(~finite).sum():,} in "
             "all). Correct or remove such rows, or give them as intervals in two columns."
         )
     flags = _read_column("censoring flag", censored, x.size)

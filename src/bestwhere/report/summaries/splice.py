@@ -1,5 +1,6 @@
 """A splice in words."""
 
+from dataclasses import replace
 from itertools import pairwise
 
 from bestwhere.calls import Variable, call_text
@@ -36,6 +37,11 @@ def summarise(result: Splice) -> Summary:
         selection.families_grid(piece, f"The {piece.n:,} values {piece_name(*piece.region)}")
         for piece in result.pieces
     ]
+    each = (
+        f"Each piece's set is at {level(result.pieces[0].alpha)}, so that all hold together at "
+        f"{level(result.alpha)}."
+    )
+    pieces[-1] = replace(pieces[-1], note=f"{pieces[-1].note} {each}")
     note = f"These are the first {_MOST_MEMBERS} of {count:,}." if count > _MOST_MEMBERS else ""
     members = members_grid(result.members[:_MOST_MEMBERS], note)
     return Summary(
@@ -72,8 +78,7 @@ def members_grid(members: list[Member], note: str = "") -> Grid:
 def _method(result: Splice) -> tuple[str, ...]:
     first = result.pieces[0]
     joined = (
-        f"Each piece is fitted as a truncated sample and has its own set at {level(first.alpha)}, "
-        f"so that all hold together at {level(result.alpha)}. A spliced model takes one surviving "
+        "Each piece is fitted as a truncated sample. A spliced model takes one surviving "
         f"family from each piece. {_WEIGHTS[result.criterion]} The density may jump at a cut."
     )
     if result.n_choosing:
