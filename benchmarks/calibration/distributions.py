@@ -75,7 +75,11 @@ TRUE_FAMILY = (
 # log X is symmetric, so a family and that of its reciprocals are exactly as far from the truth.
 TIED = tuple(
     replace(whole(f"{pair[0]} and {pair[1]} on {label} data", pair, law), best=pair[0])
-    for label, law in (("lognormal", stats.lognorm(0.7)), ("log-logistic", stats.fisk(6)))
+    for label, law in (
+        ("lognormal", stats.lognorm(0.7)),
+        ("log-logistic", stats.fisk(6)),
+        ("log-Laplace", stats.loglaplace(3)),
+    )
     for pair in (("gamma", "invgamma"), ("weibull_min", "invweibull"))
 )
 
