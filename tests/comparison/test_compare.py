@@ -1,9 +1,12 @@
 import json
+import re
 
 import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
+from scipy.signal import lfilter
+from scipy.special import ndtr
 
 import bestwhere as bw
 from benchmarks.planted import FEATURES, MODELS
@@ -236,3 +239,40 @@ def test_numbers_and_dates_held_as_text_are_read_as_such(comparison, world, tabl
     assert "x is 1970-02-1" in bw.compare(dated, **world.options).regions[0].rule
     with pytest.raises(bw.InputError, match="'x' must hold numbers"):
         bw.compare(as_text.with_columns(x=as_text["x"].clone().scatter(5, "?")), **world.options)
+
+
+def seasonal_losses(rng, n=3000):
+    """Model b saves 1 where a slow feature is high, which it is for a random share of the rows."""
+    x = lfilter([0.14], [1, -0.99], rng.normal(size=n + 500))[500:]
+    a, b = rng.normal([0 * x + 5, np.where(x > 0.5, 4, 6)])
+    return {"a": a, "b": b, "x": x}
+
+
+def test_a_plain_saving_in_a_few_long_spells_is_called_a_gain_and_the_interval_still_covers():
+    truth = ndtr(-0.5) / 5
+    tables = (seasonal_losses(np.random.default_rng(seed)) for seed in range(40))
+    options = {"models": ["a", "b"], "features": "x", "higher_is_better": False}
+    gains = [bw.compare(table, **options).gain for table in tables]
+    gains = [gain for gain in gains if gain.estimate and gain.baseline == "a"]
+    assert len(gains) >= 30
+    assert np.mean([gain.low > 0 for gain in gains]) >= 0.9
+    assert np.mean([gain.low > truth for gain in gains]) <= 0.05
+
+
+def test_the_answer_keeps_the_parts_of_a_rule_together():
+    rng = np.random.default_rng(0)
+    x, u = rng.integers(10, size=(2, 2000))
+    table = {"a": 1.0 * ((x > 7) | (u > 7)), "b": 0 * x + 0.5, "x": x, "u": u}
+    result = bw.compare(table, models=["a", "b"], features=["x", "u"], higher_is_better=False)
+    said = " ".join(str(result).split())
+    assert re.match(r"Use b where [xu] > 7, or where [xu] > 7; and a elsewhere\.", said)
+
+
+@pytest.mark.parametrize(("form", "cautioned"), [("{} kg", True), ("Name", False)])
+def test_only_text_with_digits_is_suspected_of_being_numbers(form, cautioned):
+    rng = np.random.default_rng(0)
+    words = ["".join(letters) for letters in rng.choice([*"abcdefg"], (400, 6))]
+    text = [word + form.format(place) for place, word in enumerate(words)]
+    table = {"a": rng.random(400), "b": rng.random(400), "text": text}
+    result = bw.compare(table, models=["a", "b"], features="text", higher_is_better=False)
+    assert any("convert them" in caution for caution in result.cautions) == cautioned

@@ -1,4 +1,5 @@
 import datetime as dt
+import re
 
 import numpy as np
 import pandas as pd
@@ -89,3 +90,12 @@ def test_groups_that_differ_only_in_spelling_are_pointed_out(table):
     slipped = table.with_columns(city=table["city"].clone().scatter(0, "b."))
     cautions = bw.compare(slipped, **ASKED, by="city").cautions
     assert "'city is B' and 'city is b.' are separate groups" in " ".join(cautions)
+
+
+def test_the_largest_of_many_groups_are_listed_in_their_own_order():
+    rng = np.random.default_rng(0)
+    table = {"a": rng.random(3000), "b": rng.random(3000), "g": rng.integers(60, size=3000)}
+    result = bw.compare(table, models=["a", "b"], by="g", higher_is_better=False)
+    listed = [int(key) for key in re.findall(r"^g \D+(\d+)", str(result), re.MULTILINE)]
+    assert 10 < len(listed) < 60
+    assert listed == sorted(listed)

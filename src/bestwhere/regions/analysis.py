@@ -27,7 +27,7 @@ from bestwhere.regions.folds import Split
 from bestwhere.regions.groups import GroupMap
 from bestwhere.regions.maps import Learner, RegionMap
 from bestwhere.regions.order import apparent_design, follows_row_order, is_sorted_by
-from bestwhere.regions.outcomes import Outcomes, Savings, take_rows
+from bestwhere.regions.outcomes import Outcomes, Savings, take_rows, with_floor
 from bestwhere.regions.rules import RuleMap
 from bestwhere.regions.switching import Contest, choose_for_groups
 
@@ -167,6 +167,8 @@ class Job(ABC):
             return self._one_region(
                 "Regions found on part of the rows did not pay on the rest, and were set aside."
             )
+        alpha = self.settings.alpha
+        gain = with_floor(gain, found.sums, region_map.models, self.best, alpha, design.serial)
         caution = (
             f"On the latest rows, {rival!r} alone did better than these regions or the best model "
             "overall. If the ranking has changed for good, compare recent rows only."

@@ -7,7 +7,7 @@ from bestwhere.confidence.design import Design
 from bestwhere.confidence.result import ConfidenceSet
 from bestwhere.errors import listing
 from bestwhere.regions.binning import FEWEST_ROWS_IN_CATEGORY
-from bestwhere.regions.features import Features
+from bestwhere.regions.features import Feature, Features
 from bestwhere.regions.findings import Region
 
 # Under these a search rarely finds even strong regions, so finding none says little.
@@ -26,12 +26,18 @@ def weak_search(features: Features, design: Design) -> list[str]:
         if count < enough
     ]
     most = features.n_rows / FEWEST_ROWS_IN_CATEGORY
-    if thin := [f.name for f in features.schema if len(f.categories) > most]:
+    if thin := [f.name for f in features.schema if len(f.categories) > most and _has_digits(f)]:
         cautions.append(
             f"Most values of {listing(thin, 3)} have too few rows to give a region. "
             "If they are numbers or dates held as text, convert them."
         )
     return cautions
+
+
+def _has_digits(feature: Feature) -> bool:
+    """Whether most values do. Names and free text cannot be converted to anything."""
+    some = feature.categories[:: len(feature.categories) // 100 + 1]
+    return 2 * sum(any(map(str.isdigit, str(value))) for value in some) > len(some)
 
 
 def from_sets(regions: Sequence[Region], overall: ConfidenceSet) -> list[str]:

@@ -1,7 +1,9 @@
 """What the models did on each row, and how much a way of choosing among them saves."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -98,6 +100,33 @@ class Outcomes:
         if weights is None:
             return float(values.mean())
         return float(weights @ values / weights.sum()) if weights.any() else float("nan")
+
+
+def with_floor(
+    gain: Gain, regions: Iterable[LossSums], models: Ints, best: int, alpha: float, serial: bool
+) -> Gain:
+    """A map's positive gain, with the lower limit that its regions' own savings support.
+
+    The gain is Σ share × saving over the regions. Where they come in long runs the shares are
+    uncertain, but cannot be negative. So the savings are put at their lower limits, and the
+    interval's margin is then taken on the log scale.
+    """
+    least = weight = 0.0
+    for sums, model in zip(regions, models.tolist(), strict=True):
+        own = float(sums.tables[0].weights.sum())
+        weight += own
+        if own and model != best:
+            saved = sums.mapped(partial(_saved_and_weight, best, model))
+            least += own * ratio_interval_from_sums(saved, alpha=alpha, serial=serial)[1]
+    if least <= 0 or not math.isfinite(gain.low):
+        return gain
+    floor = least / weight / abs(gain.single_loss) * math.exp(gain.low / gain.estimate - 1)
+    return replace(gain, low=max(gain.low, floor))
+
+
+def _saved_and_weight(best: int, model: int, part: UnitSums) -> UnitSums:
+    saved = part.totals[:, best] - part.totals[:, model]
+    return UnitSums(np.column_stack([saved, part.weights]), part.weights)
 
 
 def take_rows(matrix: Floats, rows: Ints) -> Floats:

@@ -14,6 +14,7 @@ from bestwhere.storage import State
 # A row meets a rule if it meets every condition of any one of its parts.
 Rule: TypeAlias = tuple[tuple[Condition, ...], ...]
 
+OR = "; or "
 _MOST_CONDITIONS_IN_LAST_RULE = 3
 _ROWS_IN_THE_CACHE = 1 << 16
 
@@ -73,7 +74,7 @@ class RuleMap:
 
 def _describe(rule: Rule, schema: tuple[Feature, ...]) -> str:
     parts = [" and ".join(c.describe(schema[c.feature]) for c in part) for part in rule]
-    return "; or ".join(parts)
+    return OR.join(parts)
 
 
 def _read_condition(state: State, schema: tuple[Feature, ...]) -> Condition:

@@ -5,6 +5,7 @@ import math
 from bestwhere.comparison.result import Comparison
 from bestwhere.regions.findings import Region
 from bestwhere.regions.groups import GroupMap
+from bestwhere.regions.rules import OR
 from bestwhere.report.summaries import confidence_set
 from bestwhere.report.summary import (
     MOST_ROWS,
@@ -131,8 +132,9 @@ def _map_advice(result: Comparison) -> str:
     if len(exceptions) > _MOST_RULES_IN_ANSWER or any(len(r.rule) > 70 for r in exceptions):
         used = list(dict.fromkeys(region.model for region in regions))
         return f"Switch between {spoken(used)} as the table of regions says."
-    parts = [f"{region.model} where {region.rule}" for region in exceptions]
-    return f"Use {', '.join(parts)}, and {default} elsewhere."
+    parts = [f"{r.model} where {r.rule.replace(OR, ', or where ')}" for r in exceptions]
+    stop = "; " if any("," in part for part in parts) else ", "
+    return f"Use {stop.join(parts)}{stop}and {default} elsewhere."
 
 
 def _regions(result: Comparison) -> Grid:
@@ -147,7 +149,8 @@ def _regions(result: Comparison) -> Grid:
         not_shown(len(regions), "region", "largest"),
     )
     if len(regions) > MOST_ROWS:
-        regions = sorted(regions, key=lambda region: -region.n)[:MOST_ROWS]
+        largest = sorted(range(len(regions)), key=lambda place: -regions[place].n)[:MOST_ROWS]
+        regions = [regions[place] for place in sorted(largest)]
 
     def cells(region: Region) -> tuple[str, ...]:
         found = region.confidence_set
@@ -171,7 +174,10 @@ def _gain(result: Comparison) -> Grid:
     title = f"On {gain.n:,} unseen rows" if _switches(result) else f"On all {gain.n:,} rows"
     average_wins = gain.average_loss is not None and gain.average_loss < 0.99 * gain.loss
     hint = average_wins and result.strategy == "map" and not result.overall.higher_is_better
-    note = "The plain average does better here: combining the models may beat choosing one."
+    note = (
+        "The plain average does better here: combining the models, as the blend strategy does, "
+        "may beat choosing one."
+    )
     return Grid(title, header, rows, "lr", note if hint else "")
 
 
