@@ -80,6 +80,13 @@ def test_m3_means_equal_hyndmans_recalculation(m3):
     assert {name: round(means[name], 2) for name in published} == published
 
 
+def test_a_large_map_that_barely_pays_gives_way_to_one_model(m3):
+    table, options, features = m3
+    # Without the charge for size, these give 13 regions for a gain of 0.2%.
+    result = bw.compare(table, **options, features=[f for f in features if f != "last_value"])
+    assert [region.model for region in result.regions] == ["THETA"]
+
+
 def held_out_ratio(learn, unseen, loss, /, **options):
     result = bw.compare(learn, **options)
     actual = unseen["actual"].to_numpy()

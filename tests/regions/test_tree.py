@@ -12,6 +12,7 @@ from bestwhere.regions.binning import choose_bins
 from bestwhere.regions.boxes import rules_from_tree
 from bestwhere.regions.features import Feature
 from bestwhere.regions.growth import Grower
+from bestwhere.regions.rules import RuleMap
 from bestwhere.tables.features import read_features
 from bestwhere.tables.frames import Table
 
@@ -215,3 +216,10 @@ def test_regions_are_found_among_a_few_huge_losses():
         tree = bw.RegionTree().fit(X, losses)
         found.append(np.mean(tree.models_[tree.apply(X)] == inside) > 0.95)
     assert np.mean(found) >= 0.7
+
+
+def test_a_tree_that_refines_to_one_model_is_one_region(monkeypatch):
+    # Moving the cuts after pruning can leave every leaf with the same model.
+    monkeypatch.setattr("bestwhere.regions.tree.rules_from_tree", lambda *_: RuleMap.everywhere(1))
+    x = np.random.default_rng(0).normal(size=(500, 1))
+    assert bw.RegionTree().fit(x, np.hstack([x > 0, x < 0])).rules_ == ["everywhere"]

@@ -112,8 +112,8 @@ class RegionTree(Partition):
         The fewest rows in a leaf.
     gate : float or None
         The z that the cross-validated gain over the best single model must pass; otherwise there
-        is one region. Inside `compare`, the z on held-out rows can make up a shortfall. None skips
-        validation and pruning, and so can report regions that are luck.
+        is one region. A large map must pass it by more, and inside `compare` the z on held-out rows
+        can make up a shortfall. None skips validation and pruning, and so can report luck.
     random_state : int or Generator
         Deals the folds in `fit`. Inside `compare`, that call's `rng` does.
     """

@@ -1,5 +1,6 @@
 """Learning a map with a tree: grow, prune by cross-validation, and keep it only if it pays."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial
@@ -30,6 +31,8 @@ _SLACK = 0.01
 _MANY_ROWS = 20_000
 # A z this high needs no further search, and held-out rows seldom make up so much doubt.
 _DECISIVE = 3.0
+# A larger map has more ways to be lucky and more to lose, so each doubling raises the gate by 1.
+_FEW_BOXES = 4
 # Folds, and up to how many rows. On more rows, fewer folds choose as good a tree.
 _FOLDS = ((5, 10_000), (3, 100_000), (2, np.inf))
 # A tree of a few dozen leaves learns no more from more rows than this.
@@ -87,10 +90,12 @@ class TreeLearner(Learner):
                 found, z = other, other_z
             if z >= _DECISIVE or self.gate is None:
                 break
-        doubt = (self.gate or 0.0) - z
-        if found is None or doubt > _DECISIVE:
-            return Proposal(best_everywhere(losses, design))
-        return Proposal(found, doubt)
+        if found is not None:
+            n_boxes = sum(map(len, found.rules))
+            doubt = (self.gate or 0.0) + math.log2(max(n_boxes / _FEW_BOXES, 1)) - z
+            if doubt <= _DECISIVE:
+                return Proposal(found, doubt)
+        return Proposal(best_everywhere(losses, design))
 
     def _search(
         self,
