@@ -7,7 +7,7 @@ BIN := $(VENV)/bin
 demo: $(VENV)/.core
 	$(BIN)/bestwhere compare examples/temperatures.csv --actual actual \
 		--models persistence,yesterday,same_change,week_mean \
-		--features horizon,hour,origin --time issued --loss absolute
+		--features horizon,origin --time issued --loss absolute
 
 test: $(VENV)/.dev
 	$(BIN)/pytest -q -n 2

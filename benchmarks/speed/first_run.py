@@ -12,7 +12,7 @@ from benchmarks.speed.case import Case
 EXAMPLE = Path(__file__).parents[2] / "examples" / "temperatures.csv"
 OPTIONS = (
     "--actual actual --models persistence,yesterday,same_change,week_mean "
-    "--features horizon,hour,origin --time issued --loss absolute"
+    "--features horizon,origin --time issued --loss absolute"
 )
 
 
