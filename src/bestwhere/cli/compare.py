@@ -202,7 +202,7 @@ def _compare_parquet(location: str, text: list[str], options: dict[str, Any]) ->
 
     scheduler, n_jobs = options.pop("scheduler", None), thread_count(options.get("n_jobs"))
     with open_stream(location, scheduler, n_jobs) as files:
-        header = RawTable(tuple(files.names), pl.DataFrame(schema=files.names), pl.Series())
+        header = RawTable.of(pl.DataFrame(schema=files.names), declared=True)
         columns = columns_by_role(options)
         for role, names in (columns | expand_patterns(header, columns)).items():
             stored = [header.written(name).name for name in names]

@@ -41,12 +41,12 @@ def describe(
     if is_streamed(file, reading):
         with open_stream(file, None, 1) as files:
             n_rows, (_, cells) = files.n_rows, next(iter(next(iter(files.pieces(files.names)))))
-        source = RawTable(tuple(cells.columns), cells, pl.Series(), declared=True)
+        raw = RawTable.of(cells, declared=True)
     else:
-        source = open_table(file, **asdict(reading))
-        n_rows = source.cells.height
-    sample = source.cells.gather_every(source.cells.height // _SAMPLED_ROWS | 1)
-    table = replace(source, cells=sample).labelled()
+        raw = open_table(file, **asdict(reading))
+        n_rows = raw.cells.height
+    sample = raw.cells.gather_every(raw.cells.height // _SAMPLED_ROWS | 1)
+    table = replace(raw, cells=sample).labelled()
     words = ["bestwhere", command, file]
     for option, value in given(**asdict(reading)).items():
         words += [f"--{option}", str(value)]

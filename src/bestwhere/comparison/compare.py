@@ -132,8 +132,8 @@ def compare(
     options = {name: given for name, given in locals().items() if name != "table"}
     settings = read_settings(strategy, alpha, rng, n_jobs, statistic, resampling)
     if is_streamable(table):
-        with open_stream(table, scheduler, settings.n_jobs) as source:
-            found = _compare_partitioned(source, options, settings, rows_in_memory)
+        with open_stream(table, scheduler, settings.n_jobs) as stream:
+            found = _read_or_stream(stream, options, settings, rows_in_memory)
     elif is_path(table) and not Path(table).expanduser().exists() and table != "-":
         raise absent(table)
     elif scheduler is not None or rows_in_memory is not None:
@@ -148,14 +148,14 @@ def compare(
     return replace(found, call=call_text(compare, options))
 
 
-def _compare_partitioned(
-    source: "Stream", options: Options, settings: Settings, rows_in_memory: int | None
+def _read_or_stream(
+    stream: "Stream", options: Options, settings: Settings, rows_in_memory: int | None
 ) -> Comparison:
     """Read the table whole if it is small, and stream it if not."""
     from bestwhere.comparison.streaming.compare import compare_stream, rows_to_hold
 
     # Whatever can be refused by name or number is, before any row is read.
-    header = Table(dict.fromkeys(source.names, ()))
+    header = Table(dict.fromkeys(stream.names, ()))
     columns: list[Any] = list(dict.fromkeys(chain(*columns_by_role(options).values())))
     request = None
     if is_long(options):
@@ -164,12 +164,12 @@ def _compare_partitioned(
         request, _ = Request.resolve(header, **options)
         columns = request.columns([*request.features, *request.by])
     if _reads_any_column(options["partition"]):
-        columns = source.names
+        columns = stream.names
 
     most_rows, sample_size = rows_to_hold(rows_in_memory, len(columns))
-    if source.n_rows <= most_rows:
-        return _compare_table(Table(source.collect(columns)), options, settings, source.name_row)
-    way_out = f"To read all {source.n_rows:,} rows at once, give `rows_in_memory={source.n_rows}`."
+    if stream.n_rows <= most_rows:
+        return _compare_table(Table(stream.collect(columns)), options, settings, stream.name_row)
+    way_out = f"To read all {stream.n_rows:,} rows at once, give `rows_in_memory={stream.n_rows}`."
     if request is None:
         raise InputError(
             f"A long table cannot be streamed. Write it with one column for each model. {way_out}"
@@ -179,8 +179,8 @@ def _compare_partitioned(
             "A function or clusterer cannot part a streamed table. Add its labels as a column, "
             f"and use `by=`. {way_out}"
         )
-    with naming_rows(lambda row, _: source.name_row(row)):
-        return compare_stream(source, options, settings, request, sample_size)
+    with naming_rows(lambda row, _: stream.name_row(row)):
+        return compare_stream(stream, options, settings, request, sample_size)
 
 
 def _compare_file(path: PathLike, options: Options, settings: Settings) -> Comparison:

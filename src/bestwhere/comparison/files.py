@@ -8,6 +8,7 @@ import polars as pl
 
 from bestwhere.comparison.inputs import as_names
 from bestwhere.errors import InputError
+from bestwhere.losses import PROBABILITY_LOSSES
 from bestwhere.row_names import naming_rows
 from bestwhere.storage import PathLike
 from bestwhere.tables.cells import Kind
@@ -89,7 +90,7 @@ def _every(columns: Mapping[str, list[str]]) -> list[str]:
 
 def _kinds(columns: dict[str, list[str]], options: Mapping[str, Any]) -> dict[str, Kind]:
     predictions: Kind = "label" if options.get("loss") == "zero_one" else "number"
-    has_labels = options.get("positive") is not None or options.get("loss") in ("log", "brier")
+    has_labels = options.get("positive") is not None or options.get("loss") in PROBABILITY_LOSSES
     by_role: dict[str, Kind] = {
         "item": "label",
         "cluster": "label",

@@ -176,7 +176,7 @@ class Request:
                 f"Too few rows: {len(outcomes.losses)} usable of {table.n_rows:,}. "
                 "Give one row per observation, not averages, with every model's value."
             )
-        return outcomes, rows, self.note(dropped)
+        return outcomes, rows, self.left_out(dropped)
 
     def score(self, table: Table, design: Design) -> tuple[Outcomes, Ints | None, Dropped]:
         """`outcomes` for any number of rows, which may be part of a larger table."""
@@ -201,7 +201,7 @@ class Request:
         outcomes = Outcomes(tuple(self.models), losses, design, self.higher_is_better, *forecasts)
         return outcomes, rows, dropped
 
-    def note(self, dropped: Dropped) -> list[str]:
+    def left_out(self, dropped: Dropped) -> list[str]:
         names = self.models if self.actual is None else [self.actual, *self.models]
         return dropped.cautions(names, self.actual)
 

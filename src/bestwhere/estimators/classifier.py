@@ -15,7 +15,7 @@ from bestwhere.errors import InputError, check_choice, listing, suggests_options
 from bestwhere.estimators.base import ModelOfModels
 from bestwhere.estimators.docstrings import with_shared_docs
 from bestwhere.estimators.members import Labels
-from bestwhere.losses import Loss, LossFunction, get_loss
+from bestwhere.losses import PROBABILITY_LOSSES, Loss, LossFunction, get_loss
 
 _LOSSES = ("auto", "log", "brier", "zero_one")
 
@@ -98,7 +98,7 @@ class MoMClassifier(ClassifierMixin, ModelOfModels):
         lacking = self._without_probabilities()
         if not callable(self.loss) and self.loss != "accuracy":
             check_choice("loss", self.loss, _LOSSES)
-        if lacking and (self.loss in ("log", "brier") or self.strategy in ("pick", "blend")):
+        if lacking and (self.loss in PROBABILITY_LOSSES or self.strategy in ("pick", "blend")):
             raise InputError(
                 f"There is no predict_proba on {listing(lacking)}. Wrap it in "
                 'CalibratedClassifierCV, or use `loss="zero_one"` with `strategy="map"`.'

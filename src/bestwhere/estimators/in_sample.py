@@ -12,7 +12,7 @@ from bestwhere.comparison.router import Router
 from bestwhere.regions.analysis import Settings
 from bestwhere.regions.balls import BallMap
 from bestwhere.regions.groups import GroupMap, find_groups
-from bestwhere.regions.maps import RegionMap, total_losses
+from bestwhere.regions.maps import RegionMap, best_column
 from bestwhere.regions.outcomes import Outcomes
 from bestwhere.regions.switching import sum_gaps
 from bestwhere.tables.frames import Table
@@ -39,7 +39,7 @@ def route_in_sample(
     """The router, its regions, and the share of the best model's training loss that it saves."""
     encoded, plan, labeller = plan_regions(table, features, partition, settings)
     encoded, losses, design = encoded.take(rows), outcomes.losses, outcomes.design
-    best = int(total_losses(losses, design).argmin())
+    best = best_column(losses, design)
     region_map: RegionMap
     if isinstance(plan, list):
         keys, group = find_groups(encoded, plan)

@@ -25,16 +25,14 @@ from bestwhere.regions.features import Features
 from bestwhere.regions.findings import Gain, Region
 from bestwhere.regions.folds import Split
 from bestwhere.regions.groups import GroupMap
-from bestwhere.regions.maps import Learner, RegionMap
-from bestwhere.regions.order import apparent_design, follows_row_order, is_sorted_by
+from bestwhere.regions.maps import ROUNDING, Learner, RegionMap
+from bestwhere.regions.order import follows_row_order, is_sorted_by
 from bestwhere.regions.outcomes import Outcomes, Savings, take_rows, with_floor
 from bestwhere.regions.rules import RuleMap
 from bestwhere.regions.switching import Contest, choose_for_groups
 
 STRATEGIES = ("map", "pick", "blend")
 FEWEST_ROWS_TO_LEARN = 20
-# A share of the loss this small is no gain.
-ROUNDING = 1e-9
 
 
 @dataclass(frozen=True)
@@ -126,8 +124,7 @@ class Job(ABC):
 
     def shares_luck(self, used: list[int]) -> bool:
         """Whether held-out rows lie in runs with learned ones, and so cannot settle a doubt."""
-        design = self.outcomes.design
-        return self.is_sorted_by(used) or apparent_design(self.features, design) is not design
+        return self.is_sorted_by(used)
 
     def run(self, partition: Learner | list[int]) -> Analysis:
         """`partition` learns the regions, or lists the features whose values give them."""

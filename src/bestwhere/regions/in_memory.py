@@ -8,11 +8,11 @@ import numpy as np
 from bestwhere.arrays import Floats, Ints, rows_by_code
 from bestwhere.confidence.design import Design
 from bestwhere.confidence.sums import LossSums, sum_losses
-from bestwhere.regions.analysis import ROUNDING, Job, RegionSums, blended_losses
+from bestwhere.regions.analysis import Job, RegionSums, blended_losses
 from bestwhere.regions.blend.blender import Blender
 from bestwhere.regions.folds import Split, deal, hold_out
 from bestwhere.regions.groups import find_groups
-from bestwhere.regions.maps import RegionMap
+from bestwhere.regions.maps import ROUNDING, RegionMap
 from bestwhere.regions.order import apparent_design, comes_in_runs, follows_row_order, riffle
 from bestwhere.regions.outcomes import Outcomes, Savings, take_rows
 from bestwhere.regions.switching import Contest, RowContest, group_splits
@@ -30,10 +30,6 @@ class RowJob(Job):
     def split(self) -> Split:
         design = apparent_design(self.features, self.outcomes.design)
         return hold_out(self.features.n_rows, design, self.rng)
-
-    def shares_luck(self, used: list[int]) -> bool:
-        # Apparent clusters are held out whole.
-        return self.is_sorted_by(used)
 
     def judge_map(self, region_map: RegionMap, unseen: Ints) -> tuple[RegionSums, Savings]:
         region, count = region_map.apply(self.features), len(region_map.models)

@@ -12,6 +12,9 @@ from bestwhere.regions.features import Feature, Features
 from bestwhere.regions.rules import RuleMap
 from bestwhere.storage import State
 
+# A share of the loss this small is no gain.
+ROUNDING = 1e-9
+
 
 class RegionMap(Protocol):
     # Names the class in a saved file, whose `from_state(state, schema)` rebuilds it.
@@ -67,8 +70,9 @@ class Learner(ABC):
 
 
 def best_everywhere(losses: Floats, design: Design) -> RuleMap:
-    return RuleMap.everywhere(int(total_losses(losses, design).argmin()))
+    return RuleMap.everywhere(best_column(losses, design))
 
 
-def total_losses(losses: Floats, design: Design) -> Floats:
-    return losses.sum(axis=0) if design.weights is None else design.weights @ losses
+def best_column(losses: Floats, design: Design) -> int:
+    totals = losses.sum(axis=0) if design.weights is None else design.weights @ losses
+    return int(totals.argmin())

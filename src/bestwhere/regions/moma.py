@@ -19,7 +19,7 @@ from bestwhere.regions.balls import BallMap
 from bestwhere.regions.distances import Space, first_balls, squared_distances
 from bestwhere.regions.features import Features
 from bestwhere.regions.folds import Split, validation_splits
-from bestwhere.regions.maps import Learner, Proposal, total_losses
+from bestwhere.regions.maps import Learner, Proposal, best_column
 from bestwhere.regions.order import apparent_design
 from bestwhere.regions.outcomes import take_rows
 
@@ -66,7 +66,7 @@ class MoMaLearner(Learner):
         space = Space.of(features)
         p = self.p or self._validate(space, features, losses, design, rng, n_jobs)
         if p is None:
-            return Proposal(BallMap.everywhere(int(total_losses(losses, design).argmin())))
+            return Proposal(BallMap.everywhere(best_column(losses, design)))
         least = self.least_rows(p, len(losses))
         points = space.points(features)
         balls = self._best_draw(points, space.caps, _weighted(losses, design), least, rng)
@@ -135,8 +135,8 @@ class MoMaLearner(Learner):
         rows, achieved = rows[order], np.concatenate(by_fold)[order]
         design = design.take(rows)
         # The rival is the best single model in hindsight, which errs towards one region.
-        rival = total_losses(losses[rows], design).argmin()
-        choice = int(total_losses(achieved, design).argmin())
+        rival = best_column(losses[rows], design)
+        choice = best_column(achieved, design)
         z = mean_z(losses[rows, rival] - achieved[:, choice], design)
         return shares[choice] if z > _GATE else None
 

@@ -18,7 +18,7 @@ from bestwhere.regions.boxes import rules_from_tree
 from bestwhere.regions.features import Features
 from bestwhere.regions.folds import Split, validation_splits
 from bestwhere.regions.growth import Grower
-from bestwhere.regions.maps import Learner, Proposal, best_everywhere
+from bestwhere.regions.maps import ROUNDING, Learner, Proposal, best_everywhere
 from bestwhere.regions.order import apparent_design, follows_row_order, riffle
 from bestwhere.regions.outcomes import take_rows
 from bestwhere.regions.rules import RuleMap
@@ -121,7 +121,7 @@ class TreeLearner(Learner):
         tree = grower.grow(rows)
         single = tree.totals[0, :-2].min()
         saving = single - np.delete(tree.totals[:, :-2], list(tree.branches), 0).min(axis=1).sum()
-        if saving <= 1e-9 * single:
+        if saving <= ROUNDING * single:
             return None, -np.inf
 
         price, z = 0.0, np.inf

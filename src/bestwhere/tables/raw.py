@@ -208,7 +208,7 @@ class RawTable:
 
 
 def from_grid(header: Sequence[str], cells: pl.DataFrame, first_row: int) -> RawTable:
-    """A source without the blank rows and unnamed empty columns that spreadsheets leave."""
+    """A table without the blank rows and unnamed empty columns that spreadsheets leave."""
     kept = [
         (name, column)
         for name, column in zip(header, cells, strict=True)

@@ -127,8 +127,8 @@ class _Totals:
         self.cautions = Caution.merged([*self.cautions, *other.cautions])
         return self
 
-    def finish(self, n_shielded: int, notes: Iterable[str] = ()) -> Applied:
-        cautions = [*(caution.text(self.rows) for caution in self.cautions), *notes]
+    def finish(self, n_shielded: int, others: Iterable[str] = ()) -> Applied:
+        cautions = [*(caution.text(self.rows) for caution in self.cautions), *others]
         if n_shielded:
             cautions.append(
                 "Cells that a spreadsheet would run as formulas got a leading apostrophe: "

@@ -90,11 +90,12 @@ def compare_stream(
     job = StreamJob(passes, sample, features, grid, grouping, settings)
     found = assemble(job.run(plan), features, sample.outcomes, settings, request.loss_name)
     assert passes.dropped is not None
-    notes = request.note(passes.dropped) + _sampling_note(job, sampler, stream.n_rows, request)
+    cautions = request.left_out(passes.dropped)
+    cautions += _sampling_cautions(job, sampler, stream.n_rows, request)
     are_numbers = scorer.labels is not None and scorer.labels.levels.dtype.is_numeric()
     return replace(
         found,
-        cautions=(*notes, *request.cautions, *found.cautions),
+        cautions=(*cautions, *request.cautions, *found.cautions),
         columns_hold="numbers" if are_numbers else request.columns_hold(sample.outcomes),
     )
 
@@ -108,7 +109,9 @@ def _keys_of(groups: pl.DataFrame, sampled: Features, used: Sequence[int]) -> Fe
     return Features(schema, {index: keys.column(k) for k, index in enumerate(used)}, keys.n_rows)
 
 
-def _sampling_note(job: StreamJob, sampler: Sampler, n_rows: int, request: Request) -> list[str]:
+def _sampling_cautions(
+    job: StreamJob, sampler: Sampler, n_rows: int, request: Request
+) -> list[str]:
     if not job.n_learned:
         return []
     learned = ["the regions"] if request.features and not request.by else []

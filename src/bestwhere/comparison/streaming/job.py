@@ -16,7 +16,7 @@ from bestwhere.regions.blend.blender import Blender
 from bestwhere.regions.features import Features
 from bestwhere.regions.folds import Split, hold_out
 from bestwhere.regions.maps import RegionMap
-from bestwhere.regions.order import comes_in_runs, follows_row_order
+from bestwhere.regions.order import apparent_design, comes_in_runs, follows_row_order
 from bestwhere.regions.outcomes import Savings
 from bestwhere.regions.rules import RuleMap
 from bestwhere.regions.switching import Contest
@@ -55,6 +55,11 @@ class StreamJob(Job):
         learn, unseen = sides[:, grid.of(self.outcomes.design, self._sample.positions)]
         self.n_learned = int(learn.sum())
         return np.flatnonzero(learn), np.flatnonzero(unseen)
+
+    def shares_luck(self, used: list[int]) -> bool:
+        # Only rows in memory have their apparent clusters held out whole.
+        design = self.outcomes.design
+        return super().shares_luck(used) or apparent_design(self.features, design) is not design
 
     def judge_map(self, region_map: RegionMap, unseen: Ints) -> tuple[RegionSums, Savings]:
         tally = self._everything = self._sum_by_region(region_map)

@@ -18,6 +18,7 @@ from bestwhere.report.plots.style import BLUE, PALE, Drawing, Tour
 from bestwhere.report.summaries.comparison import (
     STRATEGY_NAMES,
     gain_interval,
+    largest_regions,
     measure,
     regions_unused,
 )
@@ -44,10 +45,9 @@ def gaps(
 def regions(result: Comparison, ax: Axes, *, most: int = grid.MOST_ROWS) -> Drawing:
     check_whole("most", most)
     every = result.regions
-    largest = sorted(np.argsort([-region.n for region in every], kind="stable")[:most])
     rows = [
         grid.Row(r.rule, r.n, r.model, r.confidence_set.included, r.confidence_set.excluded)
-        for r in (every[place] for place in largest)
+        for r in largest_regions(result, most)
     ]
     note = sentences(
         level_in_each(result.overall.alpha, "region"),

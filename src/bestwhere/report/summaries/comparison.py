@@ -137,8 +137,15 @@ def _map_advice(result: Comparison) -> str:
     return f"Use {stop.join(parts)}{stop}and {default} elsewhere."
 
 
+def largest_regions(result: Comparison, most: int) -> list[Region]:
+    """In their own order."""
+    regions = result.regions
+    largest = sorted(range(len(regions)), key=lambda place: -regions[place].n)[:most]
+    return [regions[place] for place in sorted(largest)]
+
+
 def _regions(result: Comparison) -> Grid:
-    regions = list(result.regions)
+    regions = result.regions
     note = sentences(
         level_in_each(result.overall.alpha, "region"),
         not _is_given(result) and "The rows checked had no part in choosing the regions.",
@@ -148,9 +155,6 @@ def _regions(result: Comparison) -> Grid:
         regions_unused(result),
         not_shown(len(regions), "region", "largest"),
     )
-    if len(regions) > MOST_ROWS:
-        largest = sorted(range(len(regions)), key=lambda place: -regions[place].n)[:MOST_ROWS]
-        regions = [regions[place] for place in sorted(largest)]
 
     def cells(region: Region) -> tuple[str, ...]:
         found = region.confidence_set
@@ -159,7 +163,8 @@ def _regions(result: Comparison) -> Grid:
         return (region.rule, str(region.model), tied, f"{region.n:,}", *checked)
 
     header = ("Where", "Use", "Could be best", "Rows", *([] if _is_given(result) else ["Checked"]))
-    return Grid("Regions", header, tuple(map(cells, regions)), "lllrr"[: len(header)], note)
+    rows = tuple(map(cells, largest_regions(result, MOST_ROWS)))
+    return Grid("Regions", header, rows, "lllrr"[: len(header)], note)
 
 
 def _gain(result: Comparison) -> Grid:
