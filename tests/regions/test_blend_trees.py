@@ -38,13 +38,14 @@ def test_each_level_takes_the_split_that_a_search_of_all_of_them_scores_highest(
 def test_leaf_sums_are_the_gradient_and_hessian_of_each_leafs_rows():
     rng = np.random.default_rng(1)
     leaves, rows = rng.integers(3, size=600).astype(np.uint8), np.arange(100, 600)
-    offsets = rng.normal(size=(600, 2, 5)).astype(np.float32)
-    slope, curvature = rng.normal(size=(500, 2)), rng.random((500, 2))
+    # Eighths, whose sums are exact in single precision.
+    offsets = (rng.integers(-16, 17, (600, 2, 5)) / 8).astype(np.float32)
+    slope, curvature = rng.integers(-16, 17, (500, 2)) / 8, rng.integers(9, size=(500, 2)) / 8
     gradient, hessian = leaf_sums(rows, slope, curvature, offsets, leaves)
     inside, own = np.eye(2**DEPTH)[leaves[rows]], offsets[rows]
-    np.testing.assert_allclose(gradient, np.einsum("nl,nk,nka->la", inside, slope, own), atol=1e-4)
+    np.testing.assert_allclose(gradient, np.einsum("nl,nk,nka->la", inside, slope, own))
     np.testing.assert_allclose(
-        hessian, np.einsum("nl,nk,nka,nkb->lab", inside, curvature, own, own), atol=1e-4
+        hessian, np.einsum("nl,nk,nka,nkb->lab", inside, curvature, own, own)
     )
 
 
